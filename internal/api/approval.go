@@ -1,0 +1,77 @@
+package api
+
+import "time"
+
+// Choice is an answer to a prompt.
+type Choice string
+
+// The choices. All but Once and Refuse leave a Rule behind.
+const (
+	Once     Choice = "once"
+	Always   Choice = "always"
+	InSpace  Choice = "space"
+	ForATime Choice = "for"
+	Refuse   Choice = "deny"
+)
+
+// Approval is a prompt that waits for this machine's person. Its text is
+// already safe to show: control and bidi characters are spelled out.
+type Approval struct {
+	ID           string       `json:"id"`
+	Who          Asker        `json:"who"`
+	Via          string       `json:"via"`
+	Capabilities []Capability `json:"capabilities"`
+	// Action completes "WHO wants to".
+	Action string `json:"action"`
+	// Details say everything else that an approval grants.
+	Details []Detail  `json:"details"`
+	Risks   []string  `json:"risks"`
+	Choices []Choice  `json:"choices"`
+	Expires time.Time `json:"expires"`
+}
+
+// Detail is one labelled line of a prompt.
+type Detail struct {
+	Label string `json:"label"`
+	Text  string `json:"text"`
+}
+
+// AnswerRequest answers a prompt. For goes with the choice "for".
+type AnswerRequest struct {
+	ID     string   `json:"id"`
+	Choice Choice   `json:"choice"`
+	For    Duration `json:"for,omitempty"`
+}
+
+// Describe implements Describer.
+func (r AnswerRequest) Describe() string {
+	if r.Choice == ForATime {
+		return r.ID + during(r.For)
+	}
+	return r.ID + " " + string(r.Choice)
+}
+
+// Rule is a remembered answer. Kind says which of the other fields it goes by.
+type Rule struct {
+	ID           string       `json:"id"`
+	Who          Asker        `json:"who"`
+	Kind         Choice       `json:"kind"`
+	Capabilities []Capability `json:"capabilities"`
+
+	Command []Raw     `json:"command,omitempty"`
+	Cwd     Raw       `json:"cwd,omitempty"`
+	Env     []Raw     `json:"env,omitempty"`
+	Space   string    `json:"space,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+
+	Created time.Time `json:"created"`
+	Uses    int       `json:"uses"`
+}
+
+// RevokeRequest forgets a rule.
+type RevokeRequest struct {
+	ID string `json:"id"`
+}
+
+// Describe implements Describer.
+func (r RevokeRequest) Describe() string { return r.ID }

@@ -1,0 +1,93 @@
+package api
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+)
+
+// Header opens a call. A daemon can relay it without knowing the request's fields.
+type Header struct {
+	Op string `json:"op"`
+	// Via names the client, such as "cli" or "ssh".
+	Via   string `json:"via"`
+	Agent string `json:"agent,omitempty"`
+	// Timeout bounds the whole call, a wait for a person included.
+	Timeout Duration        `json:"timeout,omitempty"`
+	Request json.RawMessage `json:"request,omitempty"`
+}
+
+// ErrTooLarge refuses a request of more than MaxMessage bytes.
+var ErrTooLarge = &Error{Usage, "the request is larger than 8 MiB", "pass large data as input, not as arguments"}
+
+// Frame returns the header as the first frame of a call.
+func (h Header) Frame() ([]byte, error) {
+	payload, err := json.Marshal(h)
+	if len(payload) > MaxMessage {
+		return nil, ErrTooLarge
+	}
+	return appendFrame(nil, headerFrame, payload), err
+}
+
+// Streams is all that flows during a call, apart from its request and reply.
+// A caller may leave any field nil. A handler finds them all set.
+type Streams struct {
+	// Input is read only once the handler asks for it. Any error but io.EOF
+	// means that it was cut off.
+	Input          io.Reader
+	Stdout, Stderr io.Writer
+	// Notice carries a remark for a person, such as whom the call waits for.
+	Notice func(remark string)
+	// Event and Controls carry the operation's own messages, out and in.
+	Event    func(json.RawMessage) error
+	Controls Mailbox
+}
+
+// Noticef formats a notice.
+func (s Streams) Noticef(format string, args ...any) { s.Notice(fmt.Sprintf(format, args...)) }
+
+// Emit sends an event.
+func (s Streams) Emit(event any) error {
+	encoded, err := json.Marshal(event)
+	if err != nil {
+		return err
+	}
+	return s.Event(encoded)
+}
+
+// OnEvent adapts a function of an operation's event type to Streams.Event.
+func OnEvent[E any](handle func(E) error) func(json.RawMessage) error {
+	return func(encoded json.RawMessage) error {
+		var event E
+		if err := json.Unmarshal(encoded, &event); err != nil {
+			return err
+		}
+		return handle(event)
+	}
+}
+
+// Mailbox holds controls until they are wanted.
+type Mailbox chan json.RawMessage
+
+// NewMailbox returns an empty mailbox.
+func NewMailbox() Mailbox { return make(Mailbox, 64) }
+
+// Post never waits: a full mailbox drops its oldest control. A terminal that is
+// resized while a prompt waits must not hold up the connection that it shares.
+func (m Mailbox) Post(control any) {
+	encoded, err := json.Marshal(control)
+	if err != nil {
+		return
+	}
+	for {
+		select {
+		case m <- encoded:
+			return
+		default:
+		}
+		select {
+		case <-m:
+		default:
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+)
+
+// ErrCallerLeft is the cause of a call's end when its caller is gone.
+var ErrCallerLeft = &Error{Abandoned, "the caller left", "ask again, and stay until the reply"}
+
+// Handler does the work of one call.
+type Handler func(context.Context, Header, Streams) (json.RawMessage, error)
+
+// Serve plays the callee's side of a call. It reads the header and the frames
+// after it from source, answers on conn, and closes conn.
+func Serve(ctx context.Context, source io.Reader, conn io.WriteCloser, handle Handler) {
+	defer conn.Close()
+	in, out := newFrameReader(source), &frameWriter{sink: conn}
+	var header Header
+	kind, payload, err := in.read()
+	if err != nil || kind != headerFrame || json.Unmarshal(payload, &header) != nil {
+		_ = out.writeJSON(errorFrame, Errorf(Usage, "the call does not open with a header").Hintf("see docs/api.md"))
+		return
+	}
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	input, controls := newInputQueue(out), NewMailbox()
+	// This ends once conn is closed. It never waits for the handler, so a
+	// signal or the caller's leaving is seen behind any amount of unread input.
+	go func() {
+		err := receive(in, input, controls)
+		cancel(err)
+		input.finish(err)
+	}()
+
+	reply, err := handle(ctx, header, Streams{
+		Input:    input,
+		Stdout:   dataWriter{out, stdoutFrame},
+		Stderr:   dataWriter{out, stderrFrame},
+		Notice:   func(remark string) { _ = out.write(noticeFrame, []byte(remark)) },
+		Event:    func(event json.RawMessage) error { return out.write(eventFrame, event) },
+		Controls: controls,
+	})
+	if err != nil {
+		_ = out.writeJSON(errorFrame, AsError(err))
+		return
+	}
+	_ = out.write(replyFrame, reply)
+}
+
+// receive takes in the caller's frames, and returns why there are no more.
+func receive(in *frameReader, input *inputQueue, controls Mailbox) error {
+	for {
+		kind, payload, err := in.read()
+		switch {
+		case err != nil:
+			return ErrCallerLeft
+		case kind == inputFrame:
+			if err := input.add(payload); err != nil {
+				return err
+			}
+		case kind == inputEndFrame:
+			input.finish(io.EOF)
+		case kind == controlFrame && len(payload) <= maxControl:
+			controls.Post(json.RawMessage(payload))
+		default:
+			return errors.New("the caller sent a frame that does not belong in a call")
+		}
+	}
+}

@@ -1,0 +1,147 @@
+package api
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// Protocol is the HTTP upgrade after which the API socket carries one call's frames.
+const Protocol = "ibeji-call"
+
+// timeoutGrace lets the far machine stop the work and say so, before the client
+// gives up on it.
+const timeoutGrace = 4 * time.Second
+
+// Client calls this machine's daemon. It is a value: copy it to vary a field.
+type Client struct {
+	// Socket is the path of the API socket.
+	Socket string
+	// StartDaemon, if set, is called when no daemon answers.
+	StartDaemon func(context.Context) error
+
+	// Device is the machine to act on. Empty means the twin.
+	Device  string
+	Via     string
+	Agent   string
+	Timeout time.Duration
+	// Notice receives the notices of calls that do not set their own.
+	Notice func(remark string)
+}
+
+// Call makes a call that has only a request and a reply.
+func (op Op[Request, Reply]) Call(ctx context.Context, c Client, request Request) (Reply, error) {
+	return op.Stream(ctx, c, request, Streams{})
+}
+
+// Stream makes a call with input, output, events or controls.
+func (op Op[Request, Reply]) Stream(ctx context.Context, c Client, request Request, streams Streams) (reply Reply, err error) {
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return reply, err
+	}
+	if streams.Notice == nil {
+		streams.Notice = c.Notice
+	}
+	header := Header{Op: op.Name, Via: c.Via, Agent: c.Agent, Timeout: Duration(c.Timeout), Request: encoded}
+	if encoded, err = c.call(ctx, header, streams); err != nil {
+		return reply, err
+	}
+	err = json.Unmarshal(encoded, &reply)
+	return reply, err
+}
+
+func (c Client) call(ctx context.Context, header Header, streams Streams) (json.RawMessage, error) {
+	if c.Timeout > 0 {
+		silent := Errorf(Deadline, "the %s allowed ran out, with no word on whether the work has stopped", c.Timeout).
+			Hintf("see `ibeji devices`, and `ibeji trace` on the other machine")
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout+timeoutGrace, silent)
+		defer cancel()
+	}
+	frame, err := header.Frame()
+	if err != nil {
+		return nil, err
+	}
+	// The header travels with the upgrade, which saves a round trip.
+	conn, err := c.request(ctx, "call", frame)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := Converse(ctx, &upgraded{Conn: conn}, streams)
+	if errors.Is(err, ErrCut) && Is(err, Failed) {
+		return nil, Errorf(Unreachable, "this machine's daemon stopped during the call").Hintf("try again, which starts it anew")
+	}
+	return reply, err
+}
+
+// request connects and sends an HTTP upgrade request, followed by first.
+func (c Client) request(ctx context.Context, route string, first []byte) (*net.UnixConn, error) {
+	conn, err := c.dial()
+	if err != nil && c.StartDaemon != nil {
+		if err := c.StartDaemon(ctx); err != nil {
+			return nil, err
+		}
+		conn, err = c.dial()
+	}
+	if err != nil {
+		return nil, Errorf(Unreachable, "this machine's daemon does not answer: %v", err).Hintf("start it with `ibeji daemon`")
+	}
+	head := fmt.Appendf(nil, "GET /v1/%s?device=%s HTTP/1.1\r\nHost: ibeji\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n",
+		route, url.QueryEscape(c.Device), Protocol)
+	if _, err := conn.Write(append(head, first...)); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (c Client) dial() (*net.UnixConn, error) {
+	return net.DialUnix("unix", nil, &net.UnixAddr{Name: c.Socket, Net: "unix"})
+}
+
+// Answers reports whether a daemon is listening.
+func (c Client) Answers() bool {
+	conn, err := c.dial()
+	return err == nil && conn.Close() == nil
+}
+
+// upgraded skips the HTTP response that comes before the frames.
+type upgraded struct {
+	net.Conn
+	frames io.Reader
+}
+
+func (u *upgraded) Read(buf []byte) (int, error) {
+	if u.frames == nil {
+		source := bufio.NewReader(u.Conn)
+		if err := readUpgrade(source); err != nil {
+			return 0, err
+		}
+		u.frames = source
+	}
+	return u.frames.Read(buf)
+}
+
+func readUpgrade(source *bufio.Reader) error {
+	response, err := http.ReadResponse(source, nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusSwitchingProtocols {
+		return nil
+	}
+	var failure Failure
+	if json.NewDecoder(response.Body).Decode(&failure) != nil || failure.Error == nil {
+		return fmt.Errorf("the daemon answered %s", response.Status)
+	}
+	return failure.Error
+}

@@ -1,0 +1,71 @@
+package api
+
+import (
+	"crypto/rand"
+	"strings"
+	"time"
+)
+
+// NewID returns an identifier that is short enough to type. It is random, so
+// one left over from an earlier daemon names nothing in this one.
+func NewID() string { return strings.ToLower(rand.Text()[:6]) }
+
+// Stage is how far a request had come when an Entry was written.
+type Stage string
+
+// The stages. Every request has an Ended entry, unless the daemon died first.
+const (
+	Waiting Stage = "waiting"
+	Allowed Stage = "allowed"
+	Ended   Stage = "ended"
+)
+
+// Entry is one line of the trace. The entries of one request share an ID.
+type Entry struct {
+	Time  time.Time `json:"time"`
+	ID    string    `json:"id"`
+	Stage Stage     `json:"stage"`
+	Who   Asker     `json:"who"`
+	Via   string    `json:"via"`
+	// Device is the machine acted upon.
+	Device  string `json:"device"`
+	Op      string `json:"op"`
+	Request string `json:"request,omitempty"`
+	// Decision says what let the request through the gate, or what stopped it.
+	Decision string `json:"decision,omitempty"`
+	Outcome  string `json:"outcome,omitempty"`
+	Code     Code   `json:"code,omitempty"`
+	// Failed is set for an error, and for a command that did not exit 0.
+	Failed     bool    `json:"failed,omitempty"`
+	DurationMS float64 `json:"duration_ms"`
+}
+
+// TraceRequest selects entries, which arrive as the call's events, oldest first.
+type TraceRequest struct {
+	Since Duration `json:"since,omitempty"`
+	// Last keeps only this many of the newest. Zero keeps all.
+	Last   int  `json:"last,omitempty"`
+	Errors bool `json:"errors,omitempty"`
+	Follow bool `json:"follow,omitempty"`
+}
+
+// EventKind says what changed.
+type EventKind string
+
+// The kinds of event. A stream opens with Ready: whatever is read after that
+// is kept current by the events that follow.
+const (
+	Ready          EventKind = "ready"
+	DevicesChanged EventKind = "devices"
+	AccessChanged  EventKind = "access"
+	PromptOpened   EventKind = "approval"
+	PromptClosed   EventKind = "approval_closed"
+	Traced         EventKind = "trace"
+)
+
+// Event is one line of the event stream.
+type Event struct {
+	Kind     EventKind `json:"kind"`
+	Approval *Approval `json:"approval,omitempty"`
+	Entry    *Entry    `json:"entry,omitempty"`
+}

@@ -1,0 +1,39 @@
+package host
+
+import "golang.org/x/sys/unix"
+
+// zombie is SZOMB of sys/proc.h.
+const zombie = 5
+
+func peerOf(socket int) (Peer, error) {
+	credentials, err := unix.GetsockoptXucred(socket, unix.SOL_LOCAL, unix.LOCAL_PEERCRED)
+	if err != nil {
+		return Peer{}, err
+	}
+	pid, err := unix.GetsockoptInt(socket, unix.SOL_LOCAL, unix.LOCAL_PEERPID)
+	return Peer{PID: pid, UID: int(credentials.Uid)}, err
+}
+
+// parentOf fails for a process that has exited, even if it is not yet reaped.
+func parentOf(pid int) (parent int, ok bool) {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil || info.Proc.P_stat == zombie {
+		return 0, false
+	}
+	return int(info.Eproc.Ppid), true
+}
+
+func processes() []int {
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	pids := make([]int, len(all))
+	for i := range all {
+		pids[i] = int(all[i].Proc.P_pid)
+	}
+	return pids
+}
+
+// environment has the arguments in front, which a search by name passes over.
+func environment(pid int) []byte {
+	pairs, _ := unix.SysctlRaw("kern.procargs2", pid)
+	return pairs
+}

@@ -1,0 +1,12 @@
+package host
+
+import "golang.org/x/sys/unix"
+
+type terminalFlag = uint32
+
+const (
+	getTermios         = unix.TCGETS
+	setTermios         = unix.TCSETS
+	flushAndSetTermios = unix.TCSETSF
+	disabledCharacter  = 0
+)

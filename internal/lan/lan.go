@@ -1,0 +1,106 @@
+// Package lan knows which addresses count as the local network.
+package lan
+
+import (
+	"net"
+	"net/netip"
+	"slices"
+)
+
+// DefaultPort is where a daemon listens unless it is told otherwise.
+const DefaultPort = 7749
+
+// sharedSpace is 100.64/10, where Tailscale and its like put their machines.
+var sharedSpace = netip.PrefixFrom(netip.AddrFrom4([4]byte{100, 64, 0, 0}), 10)
+
+// Interface is a network interface that is up, with its addresses.
+type Interface struct {
+	net.Interface
+	Prefixes []netip.Prefix
+}
+
+// Interfaces lists those that are up and have an address, loopback apart.
+func Interfaces() []Interface {
+	all, _ := net.Interfaces()
+	var up []Interface
+	for _, each := range all {
+		if each.Flags&net.FlagUp == 0 || each.Flags&net.FlagLoopback != 0 {
+			continue
+		}
+		found := Interface{Interface: each}
+		addresses, _ := each.Addrs()
+		for _, address := range addresses {
+			if prefix, err := netip.ParsePrefix(address.String()); err == nil {
+				found.Prefixes = append(found.Prefixes, prefix)
+			}
+		}
+		if len(found.Prefixes) > 0 {
+			up = append(up, found)
+		}
+	}
+	return up
+}
+
+// IsLocal reports whether ibeji may talk to addr at all.
+func IsLocal(addr netip.Addr) bool {
+	return isLocal(addr, nil) || isLocal(addr, Interfaces())
+}
+
+func isLocal(addr netip.Addr, interfaces []Interface) bool {
+	addr = addr.Unmap().WithZone("")
+	if addr.IsLoopback() || addr.IsPrivate() || addr.IsLinkLocalUnicast() || sharedSpace.Contains(addr) {
+		return true
+	}
+	return slices.ContainsFunc(interfaces, func(i Interface) bool {
+		// A prefix of no length claims the whole internet, which is no link.
+		return slices.ContainsFunc(i.Prefixes, func(p netip.Prefix) bool { return p.Bits() > 0 && p.Contains(addr) })
+	})
+}
+
+// Addresses returns where a listener on listen can be reached through i.
+func (i Interface) Addresses(listen netip.AddrPort) []netip.AddrPort {
+	var addresses []netip.AddrPort
+	for _, prefix := range i.Prefixes {
+		if listen.Addr().IsUnspecified() || listen.Addr().WithZone("") == prefix.Addr() {
+			addresses = append(addresses, netip.AddrPortFrom(prefix.Addr(), listen.Port()))
+		}
+	}
+	return addresses
+}
+
+// Addresses returns what to tell another machine about a listener on listen, IPv4
+// first. IPv6 link-local addresses are left out: they need the dialler's zone.
+func Addresses(listen netip.AddrPort) []netip.AddrPort {
+	if !listen.Addr().IsUnspecified() {
+		return []netip.AddrPort{listen}
+	}
+	var addresses []netip.AddrPort
+	for _, each := range Interfaces() {
+		addresses = append(addresses, slices.DeleteFunc(each.Addresses(listen), NeedsZone)...)
+	}
+	slices.SortStableFunc(addresses, func(a, b netip.AddrPort) int { return a.Addr().BitLen() - b.Addr().BitLen() })
+	return addresses
+}
+
+// NeedsZone reports whether address means something only with an interface's name.
+func NeedsZone(address netip.AddrPort) bool {
+	return address.Addr().Is6() && address.Addr().IsLinkLocalUnicast()
+}
+
+// AddrPort returns a TCP address in its plain form, or zero for any other kind.
+func AddrPort(address net.Addr) netip.AddrPort {
+	tcp, ok := address.(*net.TCPAddr)
+	if !ok {
+		return netip.AddrPort{}
+	}
+	return netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap(), tcp.AddrPort().Port())
+}
+
+// Strings spells addresses out.
+func Strings(addresses []netip.AddrPort) []string {
+	spelled := make([]string, len(addresses))
+	for i, address := range addresses {
+		spelled[i] = address.String()
+	}
+	return spelled
+}

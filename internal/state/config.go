@@ -1,0 +1,91 @@
+package state
+
+import (
+	"bytes"
+	"errors"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"ibeji/internal/api"
+)
+
+const configVersion = 1
+
+// Config is what a person may set in config.toml.
+type Config struct {
+	Version int `toml:"version"`
+	// Name is what this machine calls itself. Empty means its host name.
+	Name Name `toml:"name"`
+	// Listen is where the SSH server listens. Zero means the usual port, everywhere.
+	Listen   Listen `toml:"listen"`
+	MDNS     bool   `toml:"mdns"`
+	Keychain bool   `toml:"keychain"`
+}
+
+// Name is a machine's name, checked as it is read.
+type Name struct{ Text string }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (n *Name) UnmarshalText(name []byte) error {
+	if !api.IsName(string(name)) {
+		return errors.New("a name has 1 to 63 letters, digits, dashes and underscores")
+	}
+	n.Text = string(name)
+	return nil
+}
+
+// Listen is HOST:PORT, checked as it is read. With no HOST it means every address.
+type Listen struct{ netip.AddrPort }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (l *Listen) UnmarshalText(address []byte) (err error) {
+	spelled := string(address)
+	if port, ok := strings.CutPrefix(spelled, ":"); ok {
+		spelled = "[::]:" + port
+	} else if port, ok := strings.CutPrefix(spelled, "localhost:"); ok {
+		spelled = "127.0.0.1:" + port
+	}
+	if l.AddrPort, err = netip.ParseAddrPort(spelled); err != nil {
+		return errors.New("an address to listen on is IP:PORT or :PORT")
+	}
+	return nil
+}
+
+// LoadConfig reads config.toml, which need not exist.
+func (d Dir) LoadConfig() (Config, error) {
+	config, path := Config{MDNS: true, Keychain: true}, d.Path("config.toml")
+	content, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return config, nil
+	}
+	if err == nil {
+		content = bytes.TrimPrefix(content, []byte("\ufeff"))
+		err = toml.NewDecoder(bytes.NewReader(content)).DisallowUnknownFields().Decode(&config)
+	}
+	if config.Version > configVersion {
+		return config, api.Errorf(api.BadState, "%s has format %d, and this ibeji reads up to %d", path, config.Version, configVersion).Hintf("upgrade ibeji")
+	}
+	if err != nil {
+		return config, api.Errorf(api.BadState, "%s%s", path, explainTOML(err)).
+			Hintf("correct the file, saved as UTF-8; the settings are name, listen, mdns and keychain")
+	}
+	return config, nil
+}
+
+func explainTOML(err error) string {
+	atLine := func(problem *toml.DecodeError) string {
+		line, _ := problem.Position()
+		return ", line " + strconv.Itoa(line) + ": "
+	}
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		return atLine(&unknown.Errors[0]) + "there is no setting " + strings.Join(unknown.Errors[0].Key(), ".")
+	}
+	if problem, ok := errors.AsType[*toml.DecodeError](err); ok {
+		return atLine(problem) + strings.TrimPrefix(problem.Error(), "toml: ")
+	}
+	return ": " + err.Error()
+}

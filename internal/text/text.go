@@ -1,0 +1,62 @@
+// Package text makes other people's bytes safe to show and to quote.
+package text
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Visible spells out whatever a terminal or dialog would act on or hide:
+// control characters, bidi marks, invisible letters and invalid UTF-8.
+func Visible(s string) string {
+	var out strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&out, `\x%02x`, s[0])
+		case unicode.IsPrint(r) && !unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r):
+			out.WriteRune(r)
+		default:
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+		s = s[size:]
+	}
+	return out.String()
+}
+
+// Quote returns word as one word of a POSIX shell command line.
+func Quote(word string) string {
+	if word != "" && !strings.ContainsFunc(word, needsQuotes) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// Join returns the shell command line that gives exactly these arguments.
+func Join[S ~string](words []S) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = Quote(string(word))
+	}
+	// Unquoted, a leading NAME=value would be an assignment.
+	if len(words) > 0 && quoted[0] == string(words[0]) && strings.Contains(quoted[0], "=") {
+		quoted[0] = "'" + quoted[0] + "'"
+	}
+	return strings.Join(quoted, " ")
+}
+
+func needsQuotes(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-./:,=@%+", r)
+}
+
+// Shorten cuts s to about limit bytes, on a character boundary, and marks the cut.
+func Shorten(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:limit], "") + "…"
+}
