@@ -1,0 +1,163 @@
+package gate
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"ibeji/internal/api"
+)
+
+// Edit is a change of policy. It leaves the policy that it is given as it was.
+type Edit func(p Policy, now time.Time) (Policy, error)
+
+// Reset starts afresh for a new twin or, with no name, for none.
+func Reset(twin string, mode api.Mode) Edit {
+	return func(Policy, time.Time) (Policy, error) { return Policy{Twin: twin, Mode: mode}, nil }
+}
+
+// SetMode drops the twin's grants that are looser than the mode, and keeps the
+// stricter ones: choosing a mode never undoes a deny.
+func SetMode(request api.ModeRequest) Edit {
+	return func(p Policy, now time.Time) (Policy, error) {
+		if err := api.OneOf("mode", request.Mode, api.Modes); err != nil {
+			return p, err
+		}
+		if p.Twin == "" {
+			return p, api.ErrUnpaired
+		}
+		if request.For > 0 {
+			p.TimedMode, p.Until = request.Mode, after(now, request.For)
+		} else {
+			p.Mode, p.TimedMode, p.Until = request.Mode, "", time.Time{}
+		}
+		p.Grants = without(p.Grants, func(grant api.Grant) bool {
+			return p.isPreset(grant, now) || grant.Who == api.Asker(p.Twin) && looser(grant.Level, preset(request.Mode, grant.Capability))
+		})
+		return p, nil
+	}
+}
+
+// SetGrant sets one level. Setting what the mode gives goes back to following it.
+func SetGrant(grant api.Grant) Edit {
+	return func(p Policy, now time.Time) (Policy, error) {
+		if err := cmp.Or(checkGrant(grant), p.checkAsker(grant.Who)); err != nil {
+			return p, err
+		}
+		p.Grants = without(p.Grants, func(old api.Grant) bool { return old.Who == grant.Who && old.Capability == grant.Capability })
+		if !p.isPreset(grant, now) {
+			p.Grants = append(p.Grants, grant)
+		}
+		return p, nil
+	}
+}
+
+// RemoveAccess takes away an asker's grants and rules. The twin is left with
+// nothing, and an agent with what its machine has.
+func RemoveAccess(request api.RemoveAccessRequest) Edit {
+	return func(p Policy, _ time.Time) (Policy, error) {
+		if err := p.checkAsker(request.Who); err != nil {
+			return p, err
+		}
+		if request.Who == api.Asker(p.Twin) {
+			p.Mode, p.TimedMode, p.Until, p.Rules = api.NoMode, "", time.Time{}, nil
+		}
+		p.Grants = without(p.Grants, func(grant api.Grant) bool { return grant.Who == request.Who })
+		p.Rules = without(p.Rules, func(rule api.Rule) bool { return rule.Who == request.Who })
+		return p, nil
+	}
+}
+
+// Revoke forgets a rule.
+func Revoke(request api.RevokeRequest) Edit {
+	return func(p Policy, _ time.Time) (Policy, error) {
+		before := len(p.Rules)
+		if p.Rules = without(p.Rules, func(rule api.Rule) bool { return rule.ID == request.ID }); len(p.Rules) == before {
+			return p, api.Errorf(api.NotFound, "there is no rule %q", request.ID).Hintf("`ibeji rules` lists them")
+		}
+		return p, nil
+	}
+}
+
+// SetPaused stops or resumes other machines' agents.
+func SetPaused(paused bool) Edit {
+	return func(p Policy, _ time.Time) (Policy, error) {
+		p.Paused = paused
+		return p, nil
+	}
+}
+
+// isPreset reports whether a grant only repeats the mode, now and later.
+func (p Policy) isPreset(grant api.Grant, now time.Time) bool {
+	return grant.Who == api.Asker(p.Twin) &&
+		grant.Level == preset(p.Mode, grant.Capability) && grant.Level == preset(p.modeAt(now), grant.Capability)
+}
+
+func (p Policy) checkAsker(who api.Asker) error {
+	agent, machine := who.Split()
+	switch {
+	case p.Twin == "":
+		return api.ErrUnpaired
+	case machine != p.Twin || who != api.Asker(machine) && !api.IsName(agent):
+		return api.Errorf(api.NotFound, "nobody called %q can reach this machine", who).Hintf("name the twin as %s, or one of its agents as NAME@%[1]s", p.Twin)
+	}
+	return nil
+}
+
+func checkGrant(grant api.Grant) error {
+	return cmp.Or(api.OneOf("capability", grant.Capability, api.Capabilities), api.OneOf("level", grant.Level, api.Levels))
+}
+
+// check finds what a stored policy cannot have come to hold by itself.
+func (p Policy) check() error {
+	var problems []error
+	for _, grant := range p.Grants {
+		problems = append(problems, checkGrant(grant))
+	}
+	if p.Twin != "" {
+		problems = append(problems, api.OneOf("mode", p.Mode, []api.Mode{api.PromptMode, api.BypassMode, api.NoMode}))
+	}
+	return errors.Join(problems...)
+}
+
+// widens reports whether next lets anyone do, now or later, what p does not.
+func (p Policy) widens(next Policy, now time.Time) bool {
+	if p.Paused && !next.Paused || len(next.Rules) > len(p.Rules) {
+		return true
+	}
+	for _, moment := range []time.Time{now, p.Until, next.Until} {
+		for _, who := range append(p.askers(), next.askers()...) {
+			for _, capability := range api.Capabilities {
+				if !moment.Before(now) && looser(next.level(who, capability, moment), p.level(who, capability, moment)) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// expire drops what has run out, and returns when the next thing will.
+func (p Policy) expire(now time.Time) (_ Policy, next time.Time) {
+	if !now.Before(p.Until) {
+		p.TimedMode, p.Until = "", time.Time{}
+	}
+	p.Rules = without(p.Rules, func(rule api.Rule) bool { return rule.Kind == api.ForATime && !now.Before(rule.Expires) })
+	next = p.Until
+	for _, rule := range p.Rules {
+		if rule.Kind == api.ForATime && (next.IsZero() || rule.Expires.Before(next)) {
+			next = rule.Expires
+		}
+	}
+	return p, next
+}
+
+// after goes by the wall clock, which unlike the monotonic one runs during sleep.
+func after(now time.Time, span api.Duration) time.Time {
+	return now.Add(time.Duration(span)).Round(0)
+}
+
+func without[T any](all []T, drop func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), drop)
+}

@@ -1,0 +1,180 @@
+package gate
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// The risks that a prompt flags. They help a person to read; they prove nothing.
+const (
+	recursiveDelete = "deletes recursively"
+	forcePush       = "force-pushes"
+	becomesRoot     = "runs as another user (sudo)"
+	runsDownload    = "runs a download as a script"
+)
+
+const (
+	// maxInspected bounds the parser's recursion. Nobody types a longer command.
+	maxInspected = 16 << 10
+	maxNesting   = 4
+)
+
+var (
+	shells       = strings.Fields("sh bash zsh fish dash ash ksh mksh csh tcsh nu pwsh elvish xonsh")
+	interpreters = strings.Fields("python pypy ipython node nodejs deno bun ruby irb perl php lua luajit tclsh julia R osascript ghci iex erl jshell")
+	// multiplexers give a shell whatever their arguments are.
+	multiplexers = strings.Fields("tmux screen zellij script su login")
+	elevators    = strings.Fields("sudo doas pkexec run0 su")
+	// wrappers run the command that is among their arguments.
+	wrappers    = strings.Fields("sudo doas pkexec run0 env exec command builtin nohup nice ionice time timeout stdbuf setsid xargs busybox caffeinate flock chroot watch find")
+	evaluators  = strings.Fields("eval source .")
+	downloaders = strings.Fields("curl wget fetch")
+)
+
+// findings is what can be told of a command line without running it.
+type findings struct {
+	risks []string
+	// openEnded is set when the line does not say what will run, as with a shell
+	// or an interpreter that takes its program from its input.
+	openEnded bool
+}
+
+func inspect(line string) findings {
+	found := findings{openEnded: strings.TrimSpace(line) == ""}
+	found.readScript(line, 0)
+	return found
+}
+
+func (f *findings) flag(risk string) {
+	if !slices.Contains(f.risks, risk) {
+		f.risks = append(f.risks, risk)
+	}
+}
+
+func (f *findings) readScript(script string, depth int) {
+	if len(script) > maxInspected || depth > maxNesting {
+		f.openEnded = true
+		return
+	}
+	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	if err != nil {
+		// It may be another shell's syntax. Its plain words still show most risks.
+		f.openEnded = true
+		f.readCommand(append([]string{"env"}, strings.Fields(script)...), maxNesting)
+		return
+	}
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.CallExpr:
+			f.readCommand(literals(node.Args), depth)
+			if takesCode(literals(node.Args)) && calls(node, isDownload) {
+				f.flag(runsDownload)
+			}
+		case *syntax.BinaryCmd:
+			piped := node.Op == syntax.Pipe || node.Op == syntax.PipeAll
+			if piped && calls(node.X, isDownload) && calls(node.Y, readsProgram) {
+				f.flag(runsDownload)
+			}
+		}
+		return true
+	})
+}
+
+func (f *findings) readCommand(words []string, depth int) {
+	if len(words) > 0 && slices.Contains(elevators, program(words[0])) {
+		f.flag(becomesRoot)
+		if len(operands(words[1:])) == 0 || hasOption(leadingOptions(words[1:]), "is", "--login", "--shell") {
+			f.openEnded = true
+		}
+	}
+	if len(words) > 0 && program(words[0]) == "find" && slices.Contains(words, "-delete") {
+		f.flag(recursiveDelete)
+	}
+	if words = unwrap(words); len(words) == 0 {
+		return
+	}
+	name, args := program(words[0]), words[1:]
+	switch {
+	case name == "rm" && hasOption(args, "rR", "--recursive"), name == "git" && slices.Contains(args, "clean") && hasOption(args, "d"):
+		f.flag(recursiveDelete)
+	case name == "git" && slices.Contains(args, "push") && isForced(args[slices.Index(args, "push"):]):
+		f.flag(forcePush)
+	case slices.Contains(elevators, name):
+		f.readCommand(append([]string{"env"}, args...), depth)
+		f.flag(becomesRoot)
+	case slices.Contains(shells, name) && hasOption(leadingOptions(args), "c") && len(operands(args)) > 0:
+		f.readScript(operands(args)[0], depth+1)
+	case name == "eval":
+		f.readScript(strings.Join(args, " "), depth+1)
+	}
+	f.openEnded = f.openEnded || readsProgram(words)
+}
+
+// unwrap skips to the first program of interest that a wrapper is given, which
+// spares knowing every wrapper's options.
+func unwrap(words []string) []string {
+	if len(words) == 0 || !slices.Contains(wrappers, program(words[0])) {
+		return words
+	}
+	notable := slices.Concat(shells, interpreters, multiplexers, elevators, downloaders, []string{"rm", "git"})
+	for i, word := range words[1:] {
+		if slices.Contains(notable, program(word)) || word == "$SHELL" {
+			return words[i+1:]
+		}
+	}
+	return nil
+}
+
+// readsProgram reports whether a command runs code that its words do not hold.
+func readsProgram(words []string) bool {
+	if words = unwrap(words); len(words) == 0 {
+		return false
+	}
+	name, args := program(words[0]), words[1:]
+	if strings.HasPrefix(words[0], "$") && !strings.Contains(words[0], "/") || slices.Contains(multiplexers, name) {
+		return true
+	}
+	if !takesCode(words) {
+		return false
+	}
+	options := leadingOptions(args)
+	if slices.Contains(options, "--version") {
+		return false
+	}
+	fromInput := func(word string) bool {
+		return word == "-" || word == "repl" || word == "/dev/stdin" || strings.HasPrefix(word, "/dev/fd/") || strings.HasPrefix(word, "$(")
+	}
+	given := operands(args)
+	if slices.Contains(shells, name) {
+		return len(given) == 0 || fromInput(given[0]) || hasOption(options, "s")
+	}
+	return len(given) == 0 || fromInput(given[0]) || slices.Contains(options, "-i")
+}
+
+func takesCode(words []string) bool {
+	words = unwrap(words)
+	return len(words) > 0 && slices.Contains(slices.Concat(shells, interpreters, evaluators), program(words[0]))
+}
+
+func isDownload(words []string) bool {
+	words = unwrap(words)
+	return len(words) > 0 && slices.Contains(downloaders, program(words[0]))
+}
+
+func isForced(args []string) bool {
+	return hasOption(args, "f", "--mirror") || slices.ContainsFunc(args, func(arg string) bool {
+		return strings.HasPrefix(arg, "--force") || strings.HasPrefix(arg, "+")
+	})
+}
+
+// program turns /usr/bin/python3.12 into python.
+func program(word string) string {
+	name := path.Base(word)
+	if unversioned := strings.TrimRight(name, "0123456789."); slices.Contains(interpreters, unversioned) {
+		return unversioned
+	}
+	return name
+}

@@ -1,0 +1,175 @@
+package gate
+
+import (
+	"slices"
+	"time"
+
+	"ibeji/internal/api"
+)
+
+// Policy is all that this machine's person has decided. It is a value: the
+// methods that change it return a new one.
+type Policy struct {
+	// Twin is the one machine that the mode applies to.
+	Twin string   `json:"twin"`
+	Mode api.Mode `json:"mode"`
+	// TimedMode stands in for Mode up to Until.
+	TimedMode api.Mode  `json:"timed_mode,omitempty"`
+	Until     time.Time `json:"until,omitzero"`
+	// Grants replace the mode's level for a machine, and narrow it for an agent.
+	Grants []api.Grant `json:"grants"`
+	Rules  []api.Rule  `json:"rules"`
+	Paused bool        `json:"paused"`
+}
+
+// Action is what a request would do, in the gate's terms.
+type Action struct {
+	Needs []api.Capability
+	// Summary completes "WHO wants to". Details say what else it grants.
+	Summary string
+	Details []api.Detail
+	// Command is set for an action that runs one.
+	Command *api.RunRequest
+	// Space names the space that the command runs in, if any.
+	Space string
+	// InPerson marks a try at answering a prompt or widening access. It always
+	// asks, and the answer is never remembered.
+	InPerson bool
+}
+
+// Decision is the policy's verdict on an action.
+type Decision struct {
+	Level api.Level
+	// Open lists the capabilities that are denied, or else still to be asked for.
+	Open []api.Capability
+	// Rules are the IDs of the rules that stood in for a person.
+	Rules  []string
+	Paused bool
+}
+
+// Decide is the whole of the policy.
+func (p Policy) Decide(who api.Asker, action Action, now time.Time) Decision {
+	if agent, _ := who.Split(); p.Paused && agent != "" {
+		return Decision{Level: api.Deny, Paused: true}
+	}
+	if action.InPerson {
+		return Decision{Level: api.Ask}
+	}
+	var denied, asked []api.Capability
+	var rules []string
+	for _, capability := range action.Needs {
+		switch p.level(who, capability, now) {
+		case api.Allow:
+		case api.Ask:
+			i := slices.IndexFunc(p.Rules, func(rule api.Rule) bool { return answers(rule, who, capability, action, now) })
+			if i < 0 {
+				asked = append(asked, capability)
+			} else if !slices.Contains(rules, p.Rules[i].ID) {
+				rules = append(rules, p.Rules[i].ID)
+			}
+		default:
+			denied = append(denied, capability)
+		}
+	}
+	switch {
+	case len(denied) > 0 || len(action.Needs) == 0:
+		return Decision{Level: api.Deny, Open: denied}
+	case len(asked) > 0:
+		return Decision{Level: api.Ask, Open: asked}
+	default:
+		return Decision{Level: api.Allow, Rules: rules}
+	}
+}
+
+func (p Policy) level(who api.Asker, capability api.Capability, now time.Time) api.Level {
+	_, machine := who.Split()
+	level, granted := p.grant(api.Asker(machine), capability)
+	if !granted {
+		level = api.Deny
+		if machine == p.Twin {
+			level = preset(p.modeAt(now), capability)
+		}
+	}
+	if own, ok := p.grant(who, capability); ok && looser(level, own) {
+		return own
+	}
+	return level
+}
+
+func (p Policy) grant(who api.Asker, capability api.Capability) (api.Level, bool) {
+	for _, grant := range p.Grants {
+		if grant.Who == who && grant.Capability == capability {
+			return grant.Level, true
+		}
+	}
+	return "", false
+}
+
+func (p Policy) modeAt(now time.Time) api.Mode {
+	if now.Before(p.Until) {
+		return p.TimedMode
+	}
+	return p.Mode
+}
+
+func preset(mode api.Mode, capability api.Capability) api.Level {
+	switch {
+	case mode == api.BypassMode:
+		return api.Allow
+	case mode != api.PromptMode:
+		return api.Deny
+	case capability == api.CanRead || capability == api.CanTunnel:
+		return api.Allow
+	default:
+		return api.Ask
+	}
+}
+
+func looser(a, b api.Level) bool {
+	return slices.Index(api.Levels, a) < slices.Index(api.Levels, b)
+}
+
+func answers(rule api.Rule, who api.Asker, capability api.Capability, action Action, now time.Time) bool {
+	if rule.Who != who || !slices.Contains(rule.Capabilities, capability) {
+		return false
+	}
+	command := action.Command
+	switch rule.Kind {
+	case api.ForATime:
+		return now.Before(rule.Expires)
+	case api.InSpace:
+		return command != nil && action.Space != "" && action.Space == rule.Space
+	case api.Always:
+		return command != nil && slices.Equal(command.Command, rule.Command) && command.Cwd == rule.Cwd && slices.Equal(command.Env, rule.Env)
+	default:
+		return false
+	}
+}
+
+// askers lists everyone that the policy has something to say about.
+func (p Policy) askers() []api.Asker {
+	var askers []api.Asker
+	if p.Twin != "" {
+		askers = append(askers, api.Asker(p.Twin))
+	}
+	for _, grant := range p.Grants {
+		if !slices.Contains(askers, grant.Who) {
+			askers = append(askers, grant.Who)
+		}
+	}
+	return askers
+}
+
+// Access is the policy as front ends show it.
+func (p Policy) Access(now time.Time) api.Access {
+	access := api.Access{Mode: p.modeAt(now), Paused: p.Paused, Grants: []api.Grant{}, Exceptions: append([]api.Grant{}, p.Grants...)}
+	if now.Before(p.Until) {
+		access.Until, access.Then = p.Until, p.Mode
+	}
+	for _, who := range p.askers() {
+		for _, capability := range api.Capabilities {
+			access.Grants = append(access.Grants, api.Grant{Who: who, Capability: capability, Level: p.level(who, capability, now)})
+		}
+	}
+	return access
+}

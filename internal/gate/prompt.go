@@ -1,0 +1,196 @@
+package gate
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"ibeji/internal/api"
+	"ibeji/internal/text"
+)
+
+const (
+	// PromptTime is how long a person has to answer.
+	PromptTime = 60 * time.Second
+	maxPrompts = 64
+)
+
+type prompt struct {
+	pass     *Pass
+	approval api.Approval
+	// outcome receives once, as the prompt leaves the list.
+	outcome chan error
+}
+
+// describe words a request for a person, with nothing in it left invisible.
+func describe(request Request, open []api.Capability) api.Approval {
+	action := request.Action
+	approval := api.Approval{
+		Who:          request.Who,
+		Via:          request.Via,
+		Capabilities: append([]api.Capability{}, open...),
+		Action:       text.Visible(action.Summary),
+		Details:      []api.Detail{},
+		Risks:        []string{},
+		Choices:      []api.Choice{api.Once},
+	}
+	for _, detail := range action.Details {
+		approval.Details = append(approval.Details, api.Detail{Label: detail.Label, Text: text.Visible(detail.Text)})
+	}
+	if action.Command != nil {
+		found := inspect(action.Command.Line())
+		approval.Risks = append(approval.Risks, found.risks...)
+		if found.openEnded {
+			approval.Details = append(approval.Details, api.Detail{Label: "grants", Text: "a full shell: it can go on to run anything"})
+		} else {
+			approval.Choices = append(approval.Choices, api.Always)
+		}
+		if action.Space != "" {
+			approval.Choices = append(approval.Choices, api.InSpace)
+		}
+	}
+	if !action.InPerson {
+		approval.Choices = append(approval.Choices, api.ForATime)
+	}
+	approval.Choices = append(approval.Choices, api.Refuse)
+	return approval
+}
+
+func (g *Gate) openPrompt(pass *Pass, open []api.Capability) (*prompt, error) {
+	if len(g.prompts) >= maxPrompts {
+		return nil, api.Errorf(api.Busy, "%d prompts are already waiting on %s", maxPrompts, g.machine).Hintf("wait until they are answered")
+	}
+	waiting := &prompt{pass: pass, approval: describe(pass.request, open), outcome: make(chan error, 1)}
+	waiting.approval.ID = api.NewID()
+	waiting.approval.Expires = after(time.Now(), api.Duration(PromptTime))
+	g.prompts = append(g.prompts, waiting)
+	g.publish(api.Event{Kind: api.PromptOpened, Approval: &waiting.approval})
+	return waiting, nil
+}
+
+// closePrompt does nothing to a prompt that is closed: the first outcome wins.
+func (g *Gate) closePrompt(waiting *prompt, outcome error) {
+	if i := slices.Index(g.prompts, waiting); i >= 0 {
+		g.prompts = slices.Delete(g.prompts, i, i+1)
+		waiting.outcome <- outcome
+		g.publish(api.Event{Kind: api.PromptClosed, Approval: &waiting.approval})
+	}
+}
+
+func (g *Gate) await(ctx context.Context, waiting *prompt) error {
+	var why error
+	select {
+	case outcome := <-waiting.outcome:
+		return outcome
+	case <-ctx.Done():
+		why = context.Cause(ctx)
+	case <-time.After(time.Until(waiting.approval.Expires)):
+		why = g.timedOut()
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.closePrompt(waiting, why)
+	return <-waiting.outcome
+}
+
+func (g *Gate) timedOut() error {
+	return api.Errorf(api.TimedOut, "nobody at %s answered within %.0f s", g.machine, PromptTime.Seconds()).
+		Hintf("ask again when someone is there; if nobody sits at %s, run `ibeji mode bypass` on it", g.machine)
+}
+
+// closeExpired ends the prompts whose timers stood still while the machine slept.
+func (g *Gate) closeExpired(now time.Time) {
+	for _, waiting := range slices.Clone(g.prompts) {
+		if !now.Before(waiting.approval.Expires) {
+			g.closePrompt(waiting, g.timedOut())
+		}
+	}
+}
+
+// Approvals lists the prompts that wait, oldest first.
+func (g *Gate) Approvals() []api.Approval {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.closeExpired(time.Now())
+	approvals := make([]api.Approval, len(g.prompts))
+	for i, waiting := range g.prompts {
+		approvals[i] = waiting.approval
+	}
+	return approvals
+}
+
+// Answer settles a prompt, and returns what it said.
+func (g *Gate) Answer(answer api.AnswerRequest) (api.Approval, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	now := time.Now()
+	g.closeExpired(now)
+	i := slices.IndexFunc(g.prompts, func(waiting *prompt) bool { return waiting.approval.ID == answer.ID })
+	if i < 0 {
+		return api.Approval{}, api.Errorf(api.NotFound, "no prompt %q is waiting: it may have been answered, withdrawn or timed out", answer.ID).
+			Hintf("`ibeji approvals` lists those that wait")
+	}
+	waiting := g.prompts[i]
+	if err := checkAnswer(answer, waiting.approval); err != nil {
+		return api.Approval{}, err
+	}
+	if answer.Choice == api.Refuse {
+		g.closePrompt(waiting, api.Errorf(api.Declined, "the person at %s said no", g.machine).Hintf("ask them before trying again"))
+		return waiting.approval, nil
+	}
+
+	waiting.pass.Reason = "approved once"
+	if answer.Choice != api.Once {
+		next, rule := g.policy, newRule(waiting, answer, now)
+		next.Rules = append(slices.Clone(next.Rules), rule)
+		if err := g.file.Save(next); err != nil {
+			return api.Approval{}, err
+		}
+		g.policy, waiting.pass.Reason = next, "approved as rule "+rule.ID
+		defer g.applyNewRule(now)
+	}
+	waiting.pass.approved = true
+	g.passes[waiting.pass] = struct{}{}
+	g.closePrompt(waiting, nil)
+	return waiting.approval, nil
+}
+
+func checkAnswer(answer api.AnswerRequest, approval api.Approval) error {
+	if !slices.Contains(approval.Choices, answer.Choice) {
+		why := map[api.Choice]string{api.Always: ": it would allow anything", api.InSpace: ": it is not a command in a space"}[answer.Choice]
+		return api.Errorf(api.Usage, "%q is not offered for this prompt%s", answer.Choice, why).
+			Hintf("it takes: %s", strings.Join(api.Strings[string](approval.Choices), ", "))
+	}
+	if (answer.Choice == api.ForATime) != (answer.For > 0) {
+		return api.Errorf(api.Usage, "a length of time goes with the choice \"for\", and only with that").Hintf("for example: ibeji approve %s --for 1h", answer.ID)
+	}
+	return nil
+}
+
+func newRule(waiting *prompt, answer api.AnswerRequest, now time.Time) api.Rule {
+	action := waiting.pass.request.Action
+	rule := api.Rule{ID: api.NewID(), Who: waiting.approval.Who, Kind: answer.Choice, Capabilities: waiting.approval.Capabilities, Created: now}
+	switch answer.Choice {
+	case api.Always:
+		rule.Command, rule.Cwd, rule.Env = action.Command.Command, action.Command.Cwd, action.Command.Env
+	case api.InSpace:
+		rule.Space = action.Space
+	default:
+		rule.Expires = after(now, answer.For)
+	}
+	return rule
+}
+
+// applyNewRule lets through the other prompts that the person has just answered too.
+func (g *Gate) applyNewRule(now time.Time) {
+	for _, waiting := range slices.Clone(g.prompts) {
+		request := waiting.pass.request
+		if decision := g.policy.Decide(request.Who, request.Action, now); decision.Level == api.Allow {
+			g.allow(waiting.pass, decision)
+			g.closePrompt(waiting, nil)
+		}
+	}
+	g.publish(api.Event{Kind: api.AccessChanged})
+	g.schedule(now)
+}

@@ -1,0 +1,161 @@
+package op
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"ibeji/internal/api"
+	"ibeji/internal/gate"
+)
+
+// Remote returns the handler of calls from another machine, whose key has been
+// verified. It is the only way in.
+func (t *Table) Remote(machine string) api.Handler {
+	return func(ctx context.Context, header api.Header, streams api.Streams) (json.RawMessage, error) {
+		who := api.NewAsker(header.Agent, machine)
+		c := t.newCall(who, t.Machine, header, streams)
+		return c.finish(c.guarded(func() (any, error) {
+			if err := c.read(); err != nil {
+				return nil, err
+			}
+			if c.operation.kind != gated {
+				return nil, api.Errorf(api.Denied, "%s is not offered to other machines", header.Op).Hintf("run it on %s itself", t.Machine)
+			}
+			return c.perform(ctx, func(gate.Action) api.Asker { return who })
+		}))
+	}
+}
+
+// Local returns the handler of calls that the local process pid aims at device.
+func (t *Table) Local(pid int, device string) api.Handler {
+	return func(ctx context.Context, header api.Header, streams api.Streams) (json.RawMessage, error) {
+		c := t.newCall(api.NewAsker(header.Agent, t.Machine), t.Machine, header, streams)
+		c.quiet = t.operations[header.Op].kind == query
+		return c.finish(c.guarded(func() (any, error) {
+			if err := c.read(); err != nil {
+				return nil, err
+			}
+			if c.operation.kind == gated && !strings.EqualFold(device, t.Machine) {
+				return c.relay(ctx, device)
+			}
+			return c.perform(ctx, func(action gate.Action) (who api.Asker) {
+				// What ibeji started for another machine is still that machine asking.
+				if c.operation.kind == gated || action.InPerson {
+					who, _ = t.StartedFor(pid)
+				}
+				return who
+			})
+		}))
+	}
+}
+
+// call is one call on its way through the table.
+type call struct {
+	table   *Table
+	header  api.Header
+	streams api.Streams
+	began   time.Time
+	entry   api.Entry
+	quiet   bool
+
+	operation operation
+	plan      func() (Plan[any], error)
+}
+
+// relayed is a reply that is already encoded.
+type relayed json.RawMessage
+
+func (t *Table) newCall(who api.Asker, device string, header api.Header, streams api.Streams) *call {
+	header.Via = cmp.Or(header.Via, "api")
+	return &call{table: t, header: header, streams: streams, began: time.Now(), entry: newEntry(who, device, header)}
+}
+
+// guarded keeps a fault in one handler from taking the daemon down.
+func (c *call) guarded(work func() (any, error)) (reply any, err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			slog.Error("a handler panicked", "op", c.header.Op, "panic", fault, "stack", string(debug.Stack()))
+			err = fmt.Errorf("%s hit a bug in ibeji on %s", c.header.Op, c.table.Machine)
+		}
+	}()
+	return work()
+}
+
+func (c *call) read() (err error) {
+	if !api.IsName(c.header.Via) || c.header.Agent != "" && !api.IsName(c.header.Agent) {
+		return api.Errorf(api.Usage, "the name of the agent or client is not valid").Hintf("use up to 63 letters, digits, dashes and underscores")
+	}
+	var known bool
+	if c.operation, known = c.table.operations[c.header.Op]; !known {
+		return api.Errorf(api.VersionMismatch, "the daemon on %s (ibeji %s) has no operation %q", c.table.Machine, api.Version(), c.entry.Op).
+			Hintf("check the name, or upgrade ibeji on %s and run `ibeji daemon --stop` there", c.table.Machine)
+	}
+	var request any
+	request, c.plan, err = c.operation.read(c.header.Request)
+	if !c.quiet {
+		c.entry.Request = describe(request)
+	}
+	return err
+}
+
+func (c *call) relay(ctx context.Context, device string) (any, error) {
+	name, err := c.table.Relay.Resolve(device)
+	if err != nil {
+		return nil, err
+	}
+	c.entry.Device = name
+	reply, err := c.table.Relay.Call(ctx, c.header, c.streams)
+	return relayed(reply), err
+}
+
+// perform does the work here. It passes the gate unless asker names nobody,
+// which means this machine's own person.
+func (c *call) perform(ctx context.Context, asker func(gate.Action) api.Asker) (any, error) {
+	if timeout := time.Duration(c.header.Timeout); timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout,
+			api.Errorf(api.Deadline, "the time allowed ran out, and the work on %s was stopped", c.table.Machine).Hintf("give a longer --timeout, or none"))
+		defer cancel()
+	}
+	plan, err := c.plan()
+	if err != nil {
+		return nil, err
+	}
+	who := asker(plan.Action)
+	if who != "" {
+		c.entry.Who = who
+		var pass *gate.Pass
+		ctx, pass, err = c.table.Gate.Admit(ctx, gate.Request{Who: who, Via: c.header.Via, Action: plan.Action, Waiting: c.waiting})
+		if err != nil {
+			c.entry.Decision = string(api.AsError(err).Code)
+			return nil, err
+		}
+		defer pass.Release()
+		c.entry.Decision = pass.Reason
+		c.record(api.Allowed)
+	}
+	return plan.Do(ctx, Call{Streams: c.streams, Who: who})
+}
+
+func (c *call) waiting(approval api.Approval) {
+	c.entry.Decision = "prompt " + approval.ID
+	c.record(api.Waiting)
+	c.streams.Noticef("waiting up to %.0f s for the person at %s to approve (there: ibeji approve %s)", gate.PromptTime.Seconds(), c.table.Machine, approval.ID)
+}
+
+func (c *call) finish(reply any, err error) (json.RawMessage, error) {
+	encoded, isRelayed := reply.(relayed)
+	if err == nil && isRelayed {
+		reply = c.operation.reply(json.RawMessage(encoded))
+	} else if err == nil {
+		encoded, err = json.Marshal(reply)
+	}
+	c.recordEnd(reply, err)
+	return json.RawMessage(encoded), err
+}

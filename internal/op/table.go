@@ -1,0 +1,143 @@
+// Package op holds the table of operations. Every call, from any client on
+// either machine, goes through it, so none can skip the gate or the trace.
+package op
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"ibeji/internal/api"
+	"ibeji/internal/gate"
+	"ibeji/internal/trace"
+)
+
+// Table knows each operation, and takes each call through the steps it needs.
+type Table struct {
+	// Machine is this machine's name.
+	Machine string
+	Gate    *gate.Gate
+	Trace   *trace.Log
+	Relay   Relay
+	// StartedFor says whether a local process was started for another machine.
+	StartedFor func(pid int) (api.Asker, bool)
+
+	operations map[string]operation
+}
+
+// Relay takes calls to other machines.
+type Relay interface {
+	// Resolve returns the name of the device meant. Empty means the twin.
+	Resolve(device string) (string, error)
+	// Call makes a call there. header.Timeout includes the time to connect.
+	Call(ctx context.Context, header api.Header, streams api.Streams) (json.RawMessage, error)
+}
+
+// Call is what a handler knows of its caller.
+type Call struct {
+	api.Streams
+	// Who is the other machine or its agent. It is empty for this machine's person.
+	Who api.Asker
+}
+
+// Plan is a request, understood: what it would do, and the doing of it. One
+// function makes both, so that what is approved is what runs.
+type Plan[Reply any] struct {
+	Action gate.Action
+	Do     func(context.Context, Call) (Reply, error)
+}
+
+type kind int
+
+const (
+	query kind = iota
+	change
+	gated
+)
+
+// operation is an entry of the table, with its types erased.
+type operation struct {
+	kind    kind
+	streams bool
+	// read decodes a request. Its plan is made only on the machine acted upon.
+	read func(json.RawMessage) (request any, plan func() (Plan[any], error), err error)
+	// reply decodes a relayed reply, for the trace.
+	reply func(json.RawMessage) any
+}
+
+// Gated adds an operation that other machines can ask for, through the gate.
+func Gated[Request, Reply any](t *Table, op api.Op[Request, Reply], plan func(Request) (Plan[Reply], error)) {
+	add(t, gated, op, plan)
+}
+
+// Query adds a local operation that only reports. It is not traced.
+func Query[Request, Reply any](t *Table, op api.Op[Request, Reply], do func(context.Context, Call, Request) (Reply, error)) {
+	add(t, query, op, local(nil, do))
+}
+
+// Change adds a local operation that changes something. If the request answers
+// a prompt or widens access, guard says so in words for a prompt; else it gives "".
+func Change[Request, Reply any](t *Table, op api.Op[Request, Reply], guard func(Request) string, do func(context.Context, Call, Request) (Reply, error)) {
+	add(t, change, op, local(guard, do))
+}
+
+func local[Request, Reply any](guard func(Request) string, do func(context.Context, Call, Request) (Reply, error)) func(Request) (Plan[Reply], error) {
+	return func(request Request) (Plan[Reply], error) {
+		plan := Plan[Reply]{Do: func(ctx context.Context, call Call) (Reply, error) { return do(ctx, call, request) }}
+		if guard != nil {
+			plan.Action.Summary = guard(request)
+			plan.Action.InPerson = plan.Action.Summary != ""
+		}
+		return plan, nil
+	}
+}
+
+func add[Request, Reply any](t *Table, kind kind, op api.Op[Request, Reply], makePlan func(Request) (Plan[Reply], error)) {
+	if t.operations == nil {
+		t.operations = map[string]operation{}
+	}
+	t.operations[op.Name] = operation{
+		kind:    kind,
+		streams: op.Streams,
+		read: func(encoded json.RawMessage) (any, func() (Plan[any], error), error) {
+			request, err := decode[Request](op.Name, encoded)
+			return request, func() (Plan[any], error) {
+				plan, err := makePlan(request)
+				return Plan[any]{plan.Action, func(ctx context.Context, call Call) (any, error) { return plan.Do(ctx, call) }}, err
+			}, err
+		},
+		reply: func(encoded json.RawMessage) any {
+			var reply Reply
+			_ = json.Unmarshal(encoded, &reply)
+			return reply
+		},
+	}
+}
+
+// decode refuses a field that it does not know: to ignore one would be to do
+// something other than what was asked.
+func decode[Request any](name string, encoded json.RawMessage) (request Request, err error) {
+	if len(encoded) == 0 {
+		return request, nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&request); err != nil {
+		return request, api.Errorf(api.Usage, "bad request for %s: %v", name, err).Hintf("docs/api.md has its fields; check that both machines run the same ibeji")
+	}
+	return request, nil
+}
+
+// Shape says how an operation may be called over plain HTTP.
+type Shape struct{ ReadOnly, Streams bool }
+
+// Shape returns an operation's shape, if there is such an operation.
+func (t *Table) Shape(name string) (Shape, bool) {
+	operation, known := t.operations[name]
+	return Shape{ReadOnly: operation.kind == query, Streams: operation.streams}, known
+}
+
+// Names lists the operations.
+func (t *Table) Names() []string { return slices.Sorted(maps.Keys(t.operations)) }
