@@ -1,0 +1,169 @@
+package job
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+
+	"ibeji/internal/api"
+	"ibeji/internal/host"
+)
+
+const (
+	// outputGrace is how long after a job's exit its background children are heard.
+	outputGrace = 250 * time.Millisecond
+	// maxBacklog is the most that a pipe can hold.
+	maxBacklog = 1 << 20
+	endOfFile  = 0x04
+)
+
+var buffers = sync.Pool{New: func() any { return new([api.ChunkSize]byte) }}
+
+// plumbing is the pipes, or the terminal, between the daemon and a job.
+type plumbing struct {
+	child   [3]*os.File
+	input   *os.File
+	outputs map[*os.File]io.Writer
+}
+
+func newPlumbing(spec Spec) (*plumbing, error) {
+	p := &plumbing{outputs: map[*os.File]io.Writer{}}
+	open := p.openPipes
+	if spec.Terminal != nil {
+		open = p.openTerminal
+	}
+	if err := open(spec); err != nil {
+		p.closeChildEnds()
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *plumbing) openPipes(spec Spec) (err error) {
+	for i, sink := range []io.Writer{spec.Stdout, spec.Stderr} {
+		var source *os.File
+		if source, p.child[1+i], err = os.Pipe(); err != nil {
+			return err
+		}
+		p.outputs[source] = sink
+	}
+	if spec.Input == nil {
+		p.child[0], err = os.Open(os.DevNull)
+	} else {
+		p.child[0], p.input, err = os.Pipe()
+	}
+	return err
+}
+
+func (p *plumbing) openTerminal(spec Spec) error {
+	blocking, terminal, err := pty.Open()
+	if err != nil {
+		return err
+	}
+	defer blocking.Close()
+	p.child = [3]*os.File{terminal, terminal, terminal}
+	// The library leaves the master in blocking mode, where deadlines do not work.
+	master, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	err = unix.SetNonblock(master, true)
+	p.input = os.NewFile(uintptr(master), "terminal")
+	p.outputs[p.input] = spec.Stdout
+	fd := int(terminal.Fd())
+	return errors.Join(err, host.SetTerminalModes(fd, spec.Terminal.Modes), host.SetTerminalSize(fd, spec.Terminal.Size))
+}
+
+func (p *plumbing) closeChildEnds() {
+	for _, file := range p.child {
+		file.Close()
+	}
+}
+
+func (p *plumbing) close() {
+	p.input.Close()
+	for source := range p.outputs {
+		source.Close()
+	}
+}
+
+// feed copies input to the job. Only input that really ended gives the job an
+// end of file: with input that was cut off, it could act on half of it.
+func (p *plumbing) feed(spec Spec) error {
+	buf := buffers.Get().(*[api.ChunkSize]byte)
+	defer buffers.Put(buf)
+	midLine := false
+	for {
+		n, err := spec.Input.Read(buf[:])
+		if n > 0 {
+			if _, err := p.input.Write(buf[:n]); err != nil {
+				// The job has closed its input, as it may.
+				return nil
+			}
+			midLine = buf[n-1] != '\n'
+		}
+		switch {
+		case err == nil:
+			continue
+		case err != io.EOF:
+			return err
+		case spec.Terminal == nil:
+			p.input.Close()
+		case spec.TypeEOF && midLine:
+			// The first only ends the line.
+			_, _ = p.input.Write(bytes.Repeat([]byte{endOfFile}, 2))
+		case spec.TypeEOF:
+			_, _ = p.input.Write([]byte{endOfFile})
+		}
+		return nil
+	}
+}
+
+// startGrace is called when the job exits. A child that it left behind may hold
+// the pipes open for ever.
+func (p *plumbing) startGrace() {
+	for source := range p.outputs {
+		_ = source.SetReadDeadline(time.Now().Add(outputGrace))
+	}
+}
+
+// pump copies a job's output to the end, and fails only if sink does. When the
+// grace is over it still delivers what the pipe holds, however slow the reader.
+func pump(source *os.File, sink io.Writer) error {
+	buf := buffers.Get().(*[api.ChunkSize]byte)
+	defer buffers.Put(buf)
+	for backlog := maxBacklog; backlog > 0; {
+		n, err := source.Read(buf[:])
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			_ = withFd(source, func(fd int) (err error) {
+				n, err = unix.Read(fd, buf[:])
+				return err
+			})
+			backlog -= n
+		}
+		if n <= 0 {
+			break
+		}
+		if _, err := sink.Write(buf[:n]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withFd lends a file's descriptor. File.Fd would put it in blocking mode.
+func withFd(file *os.File, use func(fd int) error) error {
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return err
+	}
+	controlErr := raw.Control(func(fd uintptr) { err = use(int(fd)) })
+	return errors.Join(controlErr, err)
+}
