@@ -1,0 +1,152 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"ibeji/internal/api"
+	"ibeji/internal/transport"
+	"ibeji/pair"
+)
+
+const (
+	// roundTime bounds one round of dialling every address.
+	roundTime = 3 * time.Second
+	// headStart spares the twin needless handshakes when its last address still works.
+	headStart = 150 * time.Millisecond
+)
+
+// connect is one round. If it succeeds, the link has a new connection.
+func (l *Link) connect(ctx context.Context, pairing pair.Pairing, browse bool) error {
+	round, cancel := context.WithTimeout(ctx, roundTime)
+	defer cancel()
+	conn, err := l.race(round, pairing.Twin, browse)
+	if err != nil {
+		return err
+	}
+	// Only the winner says hello, so the twin never picks a connection that we drop.
+	p := &peer{Conn: conn, with: pairing}
+	l.workers.Go(func() { l.options.Serve(ctx, conn, pairing) })
+	conn.Socket.ExpectTraffic(silenceLimit)
+	if err := l.greet(p); err != nil {
+		conn.Close()
+		return err
+	}
+	l.update(pairing, func(twin pair.Twin) pair.Twin { return twin.Reached(conn.Remote()) })
+	l.adopt(p)
+	return nil
+}
+
+// race tries known and discovered addresses side by side, and returns the first
+// at which the pinned key answers. A wrong key only means "try the next".
+func (l *Link) race(ctx context.Context, twin pair.Twin, browse bool) (*transport.Conn, error) {
+	ctx, finish := context.WithCancel(ctx)
+	defer finish()
+	var (
+		dials    sync.WaitGroup
+		mu       sync.Mutex
+		winner   *transport.Conn
+		failures = map[netip.AddrPort]error{}
+	)
+	dial := func(address netip.AddrPort) {
+		mu.Lock()
+		_, tried := failures[address]
+		if !tried {
+			failures[address] = context.Canceled
+		}
+		mu.Unlock()
+		if tried {
+			return
+		}
+		conn, err := transport.Dial(ctx, address, transport.LinkUser, l.options.Identity, twin.Key)
+		mu.Lock()
+		defer mu.Unlock()
+		if failures[address] = err; err == nil && winner == nil {
+			winner = conn
+			finish()
+		} else if err == nil {
+			conn.Close()
+			conn.Ignore()
+		}
+	}
+
+	first := make(chan struct{})
+	dials.Go(func() {
+		defer close(first)
+		if len(twin.Addresses) > 0 {
+			dial(twin.Addresses[0])
+		}
+	})
+	select {
+	case <-first:
+	case <-time.After(headStart):
+	}
+	for _, address := range twin.Addresses {
+		dials.Go(func() { dial(address) })
+	}
+	if browse && ctx.Err() == nil {
+		l.options.Browse(ctx, func(seen pair.Sighting) {
+			if seen.ID == twin.Key.ID() {
+				for _, address := range seen.Addresses {
+					dials.Go(func() { dial(address) })
+				}
+			}
+		})
+	}
+	dials.Wait()
+	if winner != nil {
+		return winner, nil
+	}
+	return nil, explain(twin, failures)
+}
+
+// explain says why no address worked.
+func explain(twin pair.Twin, failures map[netip.AddrPort]error) error {
+	for _, failure := range failures {
+		if errors.Is(failure, transport.ErrRefused) {
+			return api.Errorf(api.NotPaired, "%s no longer knows this machine", twin.Name).Hintf("run `ibeji unpair` here, then `ibeji pair` on both")
+		}
+	}
+	moved := "if its address changed, run `ibeji pair HOST`"
+	if len(twin.Addresses) == 0 {
+		return api.Errorf(api.Unreachable, "no address is known for %s", twin.Name).Hintf("%s", moved)
+	}
+	last := twin.Addresses[0]
+	is := func(causes ...error) bool {
+		return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(failures[last], cause) })
+	}
+	switch {
+	case is(transport.ErrWrongKey):
+		return api.Errorf(api.KeyMismatch, "what answers at %s does not have %s's key", last, twin.Name).
+			Hintf("if ibeji was set up anew there, run `ibeji unpair` here and pair again; %s", moved)
+	case is(syscall.ECONNREFUSED):
+		return api.Errorf(api.Unreachable, "%s refuses connections at %s", twin.Name, last).Hintf("start its daemon by running `ibeji devices` there; %s", moved)
+	case is(syscall.EHOSTUNREACH, syscall.ENETUNREACH, transport.ErrNotLocal):
+		return api.Errorf(api.Unreachable, "there is no route to %s at %s", twin.Name, last).
+			Hintf("check that both are awake and on one network (on macOS, that ibeji has Local Network access); %s", moved)
+	default:
+		return api.Errorf(api.Unreachable, "%s does not answer at %s", twin.Name, last).Hintf("check that it is awake and on this network; %s", moved)
+	}
+}
+
+// Move records a new address for the twin, if the pinned key answers at one of these.
+func (l *Link) Move(ctx context.Context, pairing pair.Pairing, addresses []netip.AddrPort) (netip.AddrPort, error) {
+	ctx, cancel := context.WithTimeout(ctx, roundTime)
+	defer cancel()
+	there := pairing.Twin
+	there.Addresses = addresses
+	conn, err := l.race(ctx, there, false)
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	conn.Close()
+	conn.Ignore()
+	_, err = l.options.Trust.Update(pairing, func(twin pair.Twin) pair.Twin { return twin.Reached(conn.Remote()) })
+	l.Wake()
+	return conn.Remote(), err
+}

@@ -1,0 +1,135 @@
+package client
+
+import (
+	"encoding/json"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"ibeji/internal/api"
+	"ibeji/internal/transport"
+	"ibeji/pair"
+)
+
+const (
+	heartbeatEvery = 2500 * time.Millisecond
+	// silenceLimit is how long a dead connection goes unnoticed.
+	silenceLimit = 8 * time.Second
+	goodbyeTime  = 2 * time.Second
+)
+
+// peer is one connection between the two daemons.
+type peer struct {
+	*transport.Conn
+	with      pair.Pairing
+	beatNow   chan struct{}
+	roundTrip atomic.Int64
+}
+
+// adopt adds a connection to the link, and keeps it alive for as long as it lasts.
+func (l *Link) adopt(p *peer) {
+	p.beatNow = make(chan struct{}, 1)
+	l.change(func() { l.peers = append(l.peers, p) })
+	closed := make(chan struct{})
+	l.workers.Go(func() {
+		_ = p.Wait()
+		close(closed)
+		l.change(func() {
+			l.peers = slices.DeleteFunc(l.peers, func(other *peer) bool { return other == p })
+			l.problem = nil
+		})
+		l.Wake()
+	})
+	l.workers.Go(func() {
+		for {
+			select {
+			case <-closed:
+				return
+			case <-p.beatNow:
+			case <-time.After(heartbeatEvery):
+			}
+			if l.greet(p) != nil {
+				p.Close()
+			}
+		}
+	})
+}
+
+// greet exchanges hellos. It has no timer: the socket gives up on silence.
+func (l *Link) greet(p *peer) error {
+	own := l.options.Hello()
+	encoded, _ := json.Marshal(own)
+	began := time.Now()
+	ok, reply, err := p.SendRequest(transport.HelloRequest, true, encoded)
+	if err != nil || !ok {
+		return lost(p.with.Name)
+	}
+	p.roundTrip.Store(int64(time.Since(began)))
+	return l.hear(p, own, reply)
+}
+
+// hear takes in what the twin says of itself.
+func (l *Link) hear(p *peer, own transport.Hello, encoded []byte) error {
+	var hello transport.Hello
+	if json.Unmarshal(encoded, &hello) != nil {
+		return lost(p.with.Name)
+	}
+	hello.Name = p.with.Name
+	if err := own.WorksWith(hello); err != nil {
+		return err
+	}
+	l.update(p.with, func(twin pair.Twin) pair.Twin { return twin.Learned(hello.Candidates(p.Conn)) })
+	if slices.Contains(api.Modes, hello.Mode) || hello.Mode == api.NoMode {
+		l.change(func() { l.mode = hello.Mode })
+	}
+	return nil
+}
+
+// Request answers a global request from the twin, on any connection.
+func (l *Link) Request(conn *transport.Conn, with pair.Pairing, request *ssh.Request) (ok bool, reply []byte) {
+	switch request.Type {
+	case transport.GoodbyeRequest:
+		if with.Lasts.Err() == nil {
+			// The reply goes first, since parting closes the connection.
+			_ = request.Reply(true, nil)
+			request.WantReply = false
+			slog.Info("the twin has unpaired", "error", l.options.Parted())
+		}
+		return true, nil
+	case transport.HelloRequest:
+		own, p := l.options.Hello(), &peer{Conn: conn, with: with}
+		known := conn.Dialled || l.find(func(other *peer) bool { return other.Conn == conn }) != nil
+		if err := l.hear(p, own, request.Payload); err != nil {
+			l.change(func() { l.problem = err })
+		} else if !known {
+			conn.Socket.ExpectTraffic(silenceLimit)
+			l.adopt(p)
+			l.Wake()
+		}
+		reply, _ = json.Marshal(own)
+		return true, reply
+	default:
+		return false, nil
+	}
+}
+
+// Announce tells the twin at once of a change that the next heartbeat would bring.
+func (l *Link) Announce() {
+	if p := l.find(anyPeer); p != nil {
+		poke(p.beatNow)
+	}
+}
+
+// Goodbye tells the twin that the pairing is over, and reports whether it heard.
+func (l *Link) Goodbye() bool {
+	p := l.find(anyPeer)
+	if p == nil {
+		return false
+	}
+	defer time.AfterFunc(goodbyeTime, func() { p.Close() }).Stop()
+	heard, _, _ := p.SendRequest(transport.GoodbyeRequest, true, nil)
+	return heard
+}

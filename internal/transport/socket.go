@@ -1,0 +1,77 @@
+package transport
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Socket is the connection under an SSH connection, which can be told to give
+// up on silence. SSH has no deadlines: only closing this frees its callers.
+type Socket struct {
+	net.Conn
+	silence atomic.Int64
+}
+
+// ExpectTraffic makes the connection end once nothing has arrived for limit.
+// Any bytes count, so a heartbeat stuck behind bulk data does no harm.
+func (s *Socket) ExpectTraffic(limit time.Duration) {
+	s.silence.Store(int64(limit))
+	_ = s.SetReadDeadline(time.Now().Add(limit))
+}
+
+func (s *Socket) Read(buf []byte) (int, error) {
+	limit, began := time.Duration(s.silence.Load()), time.Now()
+	if limit > 0 {
+		_ = s.SetReadDeadline(began.Add(limit))
+	}
+	n, err := s.Conn.Read(buf)
+	// After sleep, requests may be waiting whose callers gave up long ago. Only
+	// the wall clock has run meanwhile.
+	if limit > 0 && time.Since(began.Round(0)) > limit {
+		n, err = 0, os.ErrDeadlineExceeded
+	}
+	if os.IsTimeout(err) {
+		// Nor may what we sent arrive later, when the network is back.
+		if tcp, ok := s.Conn.(*net.TCPConn); ok {
+			_ = tcp.SetLinger(0)
+		}
+		s.Close()
+	}
+	return n, err
+}
+
+// Accept hands over each connection, until the listener is closed.
+func Accept(listener net.Listener, take func(net.Conn)) {
+	for {
+		conn, err := listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			// Most likely out of descriptors, which passes.
+			slog.Warn("accepting a connection", "error", err)
+			time.Sleep(100 * time.Millisecond)
+		default:
+			take(conn)
+		}
+	}
+}
+
+// Splice joins two streams until either ends, and closes both.
+func Splice(a, b io.ReadWriteCloser) {
+	var copies sync.WaitGroup
+	for _, direction := range [][2]io.ReadWriteCloser{{a, b}, {b, a}} {
+		copies.Go(func() {
+			_, _ = io.Copy(direction[0], direction[1])
+			a.Close()
+			b.Close()
+		})
+	}
+	copies.Wait()
+}

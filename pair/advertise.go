@@ -1,0 +1,115 @@
+package pair
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"log"
+	"log/slog"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/mdns"
+	"github.com/miekg/dns"
+
+	"ibeji/internal/lan"
+)
+
+const (
+	service = "_ibeji._tcp"
+	// checkInterfacesEvery bounds how long a new address goes unadvertised.
+	checkInterfacesEvery = 3 * time.Second
+	maxInterfaces        = 16
+)
+
+// ID stands for a key in discovery. It is a hint, and proves nothing.
+func (k Key) ID() string {
+	sum := sha256.Sum256(k.Marshal())
+	return hex.EncodeToString(sum[:8])
+}
+
+// Discovery finds other machines by mDNS, and lets them find this one.
+type Discovery struct {
+	Key    Key
+	Name   string
+	Listen netip.AddrPort
+	Off    bool
+	// These say what to answer: the ID for a twin to go by, the name as well while
+	// pairing, and otherwise nothing.
+	Trust  *Trust
+	Pairer *Pairer
+}
+
+// Advertise answers queries on every suitable interface until ctx ends. It starts
+// afresh when an address changes, and after sleep, which drops group membership.
+func (d *Discovery) Advertise(ctx context.Context) {
+	for !d.Off && ctx.Err() == nil {
+		interfaces := d.interfaces()
+		var servers []*mdns.Server
+		for _, each := range interfaces {
+			if server, err := d.serve(each); err == nil {
+				servers = append(servers, server)
+			} else {
+				slog.Warn("advertising by mDNS", "interface", each.Name, "error", err)
+			}
+		}
+		for changed := false; !changed; {
+			before := time.Now().Round(0)
+			changed = !sleep(ctx, checkInterfacesEvery) || time.Since(before) > 3*checkInterfacesEvery || fmt.Sprint(d.interfaces()) != fmt.Sprint(interfaces)
+		}
+		for _, server := range servers {
+			_ = server.Shutdown()
+		}
+	}
+}
+
+func (d *Discovery) interfaces() []lan.Interface {
+	if d.Off {
+		return nil
+	}
+	found := slices.DeleteFunc(lan.Interfaces(), func(each lan.Interface) bool { return !suitable(each) || len(each.Addresses(d.Listen)) == 0 })
+	return found[:min(len(found), maxInterfaces)]
+}
+
+// suitable leaves out tunnels, and the interfaces of containers and of AirDrop.
+func suitable(each lan.Interface) bool {
+	named := func(prefix string) bool { return strings.HasPrefix(each.Name, prefix) }
+	routed := slices.ContainsFunc(each.Prefixes, func(p netip.Prefix) bool { return p.Addr().Is4() || !p.Addr().IsLinkLocalUnicast() })
+	return each.Flags&net.FlagMulticast != 0 && each.Flags&net.FlagPointToPoint == 0 &&
+		!slices.ContainsFunc([]string{"docker", "awdl", "llw", "anpi"}, named) && (routed || !named("veth"))
+}
+
+func (d *Discovery) serve(on lan.Interface) (*mdns.Server, error) {
+	var ips []net.IP
+	for _, address := range on.Addresses(d.Listen) {
+		ips = append(ips, address.Addr().AsSlice())
+	}
+	// The host name is our own, so as not to answer for the machine's.
+	id := d.Key.ID()
+	quiet, err := mdns.NewMDNSService(id, service, "", "ibeji-"+id+".local.", int(d.Listen.Port()), ips, []string{"id=" + id})
+	if err != nil {
+		return nil, err
+	}
+	named := *quiet
+	named.TXT = []string{"id=" + id, "name=" + d.Name}
+	records := zone(func(question dns.Question) []dns.RR {
+		if _, pairing := d.Pairer.Window(); pairing {
+			return named.Records(question)
+		}
+		if _, paired := d.Trust.Current(); paired {
+			return quiet.Records(question)
+		}
+		return nil
+	})
+	// The library logs every odd packet on the network.
+	return mdns.NewServer(&mdns.Config{Zone: records, Iface: &on.Interface, Logger: log.New(io.Discard, "", 0)})
+}
+
+type zone func(dns.Question) []dns.RR
+
+func (z zone) Records(question dns.Question) []dns.RR { return z(question) }

@@ -1,0 +1,138 @@
+// Package pair decides whom this machine trusts: its own key, finding the other
+// machine, the six digits, and the record of the twin.
+package pair
+
+import (
+	"crypto/ed25519"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"ibeji/internal/api"
+	"ibeji/internal/state"
+	"ibeji/internal/transport"
+)
+
+// Key is a public key that JSON spells as OpenSSH does.
+type Key struct{ ssh.PublicKey }
+
+func (k Key) String() string {
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(k.PublicKey)))
+}
+
+// Fingerprint is the short form that people compare.
+func (k Key) Fingerprint() string { return ssh.FingerprintSHA256(k.PublicKey) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (k Key) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (k *Key) UnmarshalText(spelled []byte) (err error) {
+	k.PublicKey, _, _, _, err = ssh.ParseAuthorizedKey(spelled)
+	return err
+}
+
+// keyStore keeps the private key. load fails with os.ErrNotExist if it has none.
+type keyStore interface {
+	fmt.Stringer
+	load() ([]byte, error)
+	save(key []byte) error
+}
+
+type storeName string
+
+const (
+	inFile     storeName = "file"
+	inKeychain storeName = "keychain"
+)
+
+// identityRecord says where the key was put, so that nothing goes looking for it
+// elsewhere, finds none, and makes a new one.
+type identityRecord struct {
+	Store storeName `json:"store"`
+	Key   Key       `json:"key"`
+}
+
+// LoadIdentity returns this machine's key, which is made on first use. It goes in
+// the keychain if that is wanted and this build has one, and otherwise in a file.
+func LoadIdentity(dir state.Dir, wantKeychain bool) (ssh.Signer, error) {
+	return loadIdentity(dir, systemKeychain(), wantKeychain)
+}
+
+func loadIdentity(dir state.Dir, keychain keyStore, wantKeychain bool) (ssh.Signer, error) {
+	file := state.File[identityRecord]{Path: dir.Path("identity.json"), Version: 1, Check: func(record identityRecord) error {
+		if record.Key.PublicKey == nil {
+			return errors.New("it names no key")
+		}
+		return api.OneOf("key store", record.Store, []storeName{inFile, inKeychain})
+	}}
+	record, known, err := file.Load()
+	if err != nil {
+		return nil, err
+	}
+	if !known {
+		if record.Store = inFile; wantKeychain && keychain != nil {
+			record.Store = inKeychain
+		}
+	}
+	var store keyStore = keyFile(dir.Path("id_ed25519"))
+	if record.Store == inKeychain {
+		if store = keychain; store == nil || state.IsCustom() {
+			return nil, api.Errorf(api.BadState, "this machine's key is in the macOS Keychain, which is out of reach").Hintf("use a build of ibeji with cgo, and unset IBEJI_HOME")
+		}
+	}
+
+	signer, err := readKey(store, !known)
+	if err == nil && known && !transport.SameKey(signer.PublicKey(), record.Key) {
+		err = errors.New("it is not the key that identity.json records")
+	}
+	if err != nil {
+		hint := fmt.Sprintf("restore or unlock it; to start over, remove it and %s, and pair again", file.Path)
+		if !known && record.Store == inKeychain {
+			hint = "unlock the Keychain or, on a Mac that nobody logs in to, put keychain = false in " + dir.Path("config.toml")
+		}
+		return nil, api.Errorf(api.BadState, "cannot use this machine's key in %s: %v", store, err).Hintf("%s", hint)
+	}
+	if !known {
+		err = file.Save(identityRecord{record.Store, Key{signer.PublicKey()}})
+	}
+	return signer, err
+}
+
+func readKey(store keyStore, mayCreate bool) (ssh.Signer, error) {
+	encoded, err := store.load()
+	if mayCreate && errors.Is(err, os.ErrNotExist) {
+		encoded, err = createKey(store)
+	}
+	if err != nil {
+		return nil, err
+	}
+	signer, err := ssh.ParsePrivateKey(encoded)
+	if err == nil && signer.PublicKey().Type() != ssh.KeyAlgoED25519 {
+		return nil, errors.New("it is not an Ed25519 key")
+	}
+	return signer, err
+}
+
+func createKey(store keyStore) ([]byte, error) {
+	_, private, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return nil, err
+	}
+	block, err := ssh.MarshalPrivateKey(private, "ibeji")
+	if err != nil {
+		return nil, err
+	}
+	encoded := pem.EncodeToMemory(block)
+	return encoded, store.save(encoded)
+}
+
+type keyFile string
+
+func (f keyFile) String() string        { return string(f) }
+func (f keyFile) load() ([]byte, error) { return os.ReadFile(string(f)) }
+func (f keyFile) save(key []byte) error { return state.Replace(string(f), key, 0o600) }

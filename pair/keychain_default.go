@@ -1,0 +1,5 @@
+//go:build !darwin || !cgo
+
+package pair
+
+func systemKeychain() keyStore { return nil }

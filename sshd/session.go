@@ -1,0 +1,191 @@
+package sshd
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"io"
+	"math"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/crypto/ssh"
+
+	"ibeji/internal/api"
+)
+
+const maxAmbient = 64
+
+// session turns a stock client's session channel into a call of api.Run.
+type session struct {
+	channel  ssh.Channel
+	request  api.RunRequest
+	controls api.Mailbox
+	leave    context.CancelCauseFunc
+
+	// asked is set once a command or shell is requested, and started once it runs.
+	asked        bool
+	started      atomic.Bool
+	outputClosed atomic.Bool
+}
+
+// serveSession never waits in its loop, so a prompt stalls no other channel.
+func serveSession(ctx context.Context, channel ssh.Channel, requests <-chan *ssh.Request, machine string, calls Calls) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, leave := context.WithCancelCause(ctx)
+	// Only the end of the requests says that the channel is gone. Reads cannot.
+	defer leave(api.ErrCallerLeft)
+	spare := context.AfterFunc(ctx, func() { channel.Close() })
+
+	s := &session{channel: channel, controls: api.NewMailbox(), leave: leave}
+	for request := range requests {
+		hadAsked := s.asked
+		_ = request.Reply(s.handle(request), nil)
+		if s.asked && !hadAsked {
+			spare()
+			running.Go(func() {
+				defer channel.Close()
+				defer survive("a session")
+				s.run(ctx, calls.Remote(machine))
+			})
+		}
+		if request.Type == "subsystem" || request.Type == "x11-req" || strings.HasPrefix(request.Type, "auth-agent-req") {
+			calls.NotOffered(machine, request.Type)
+		}
+	}
+}
+
+func (s *session) handle(request *ssh.Request) bool {
+	switch request.Type {
+	case "window-change":
+		var size windowSize
+		if ssh.Unmarshal(request.Payload, &size) != nil || s.request.Terminal == nil {
+			return false
+		}
+		s.controls.Post(api.RunControl{Resize: new(size.plain())})
+		return true
+	case "signal":
+		var signal struct{ Name string }
+		if ssh.Unmarshal(request.Payload, &signal) != nil || !s.asked || len(signal.Name) > 16 {
+			return false
+		}
+		if !s.started.Load() {
+			s.leave(errInterrupted)
+		}
+		s.controls.Post(api.RunControl{Signal: signal.Name})
+		return true
+	case "eow@openssh.com":
+		s.outputClosed.Store(true)
+		return true
+	default:
+		return !s.asked && s.prepare(request)
+	}
+}
+
+// prepare handles the requests that make sense only before the command.
+func (s *session) prepare(request *ssh.Request) bool {
+	switch request.Type {
+	case "env":
+		var variable struct{ Name, Value string }
+		return ssh.Unmarshal(request.Payload, &variable) == nil && s.setAmbient(variable.Name, variable.Value)
+	case "pty-req":
+		var pty struct {
+			Term                         string
+			Columns, Rows, Width, Height uint32
+			Modes                        []byte
+		}
+		if ssh.Unmarshal(request.Payload, &pty) != nil || s.request.Terminal != nil {
+			return false
+		}
+		s.setAmbient("TERM", pty.Term)
+		s.request.Terminal = &api.Terminal{Size: windowSize{pty.Columns, pty.Rows, pty.Width, pty.Height}.plain(), Modes: parseModes(pty.Modes)}
+		return true
+	case "exec":
+		var exec struct{ Command string }
+		if s.asked = ssh.Unmarshal(request.Payload, &exec) == nil; s.asked {
+			s.request.Command = []api.Raw{api.Raw(exec.Command)}
+		}
+	case "shell":
+		s.asked = true
+	}
+	return s.asked
+}
+
+func (s *session) setAmbient(name, value string) bool {
+	pair := name + "=" + value
+	ok := api.IsAmbient(pair) && len(s.request.Ambient) < maxAmbient
+	if ok {
+		s.request.Ambient = append(s.request.Ambient, pair)
+	}
+	return ok
+}
+
+func (s *session) run(ctx context.Context, call api.Handler) {
+	request := s.request
+	request.Input = api.UnknownInput
+	var input io.Reader = wholeInput{s.channel}
+	if request.Terminal != nil {
+		input = s.watchForInterrupt(ctx)
+	}
+	encoded, err := json.Marshal(request)
+	if err == nil {
+		encoded, err = call(ctx, api.Header{Op: api.Run.Name, Via: "ssh", Request: encoded}, api.Streams{
+			Input:    input,
+			Stdout:   closableOutput{s},
+			Stderr:   s.channel.Stderr(),
+			Notice:   func(remark string) { s.say("ibeji: " + remark + "\n") },
+			Event:    func(json.RawMessage) error { s.started.Store(true); return nil },
+			Controls: s.controls,
+		})
+	}
+	var exit api.Exit
+	if err == nil {
+		err = json.Unmarshal(encoded, &exit)
+	}
+	if api.Is(err, api.Abandoned) && s.outputClosed.Load() {
+		exit = api.Exit{Signal: "PIPE"}
+	} else if err != nil {
+		s.say(api.AsError(err).Report())
+		exit = api.Exit{Status: api.AsError(err).Code.ExitStatus()}
+	}
+	s.sendExit(exit)
+}
+
+// say writes to a client that may have its terminal in raw mode.
+func (s *session) say(lines string) {
+	if s.request.Terminal != nil {
+		lines = strings.ReplaceAll(lines, "\n", "\r\n")
+	}
+	_, _ = io.WriteString(s.channel.Stderr(), lines)
+}
+
+func (s *session) sendExit(exit api.Exit) {
+	if exit.Signal == "" {
+		_, _ = s.channel.SendRequest("exit-status", false, binary.BigEndian.AppendUint32(nil, uint32(exit.Status)))
+	} else {
+		_, _ = s.channel.SendRequest("exit-signal", false, ssh.Marshal(struct {
+			Signal            string
+			CoreDumped        bool
+			Message, Language string
+		}{Signal: exit.Signal, CoreDumped: exit.CoreDumped}))
+	}
+	_ = s.channel.CloseWrite()
+}
+
+type windowSize struct{ Columns, Rows, Width, Height uint32 }
+
+func (w windowSize) plain() api.Size {
+	fit := func(n uint32) uint16 { return uint16(min(n, math.MaxUint16)) }
+	return api.Size{Columns: fit(w.Columns), Rows: fit(w.Rows), Width: fit(w.Width), Height: fit(w.Height)}
+}
+
+// parseModes reads the encoded terminal modes of RFC 4254 section 8.
+func parseModes(encoded []byte) map[uint8]uint32 {
+	modes := map[uint8]uint32{}
+	for ; len(encoded) >= 5 && encoded[0] != 0 && encoded[0] < 160; encoded = encoded[5:] {
+		modes[encoded[0]] = binary.BigEndian.Uint32(encoded[1:])
+	}
+	return modes
+}

@@ -1,0 +1,124 @@
+package sshd
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"ibeji/internal/api"
+	"ibeji/internal/transport"
+	"ibeji/pair"
+)
+
+const (
+	// maxChannels is for one connection. Each can buffer 2 MiB.
+	maxChannels = 1024
+	// farewellTime lets calls that are being stopped tell their callers why.
+	farewellTime = 3 * time.Second
+)
+
+// ServeTwin serves a connection with the twin until it, ctx or the pairing ends.
+// SSH lets either end open channels, so this serves the connections that we
+// dialled too, and one connection carries calls both ways.
+func (s *Server) ServeTwin(ctx context.Context, conn *transport.Conn, with pair.Pairing) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer context.AfterFunc(with.Lasts, func() {
+		stop(api.Errorf(api.NotPaired, "the pairing has ended").Hintf("run `ibeji pair` on both machines"))
+	})()
+	var loops, handlers sync.WaitGroup
+	loops.Go(func() { s.answerRequests(conn, with) })
+
+	slots := make(chan struct{}, maxChannels)
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case offered, ok := <-conn.Channels:
+			if !ok {
+				stop(api.Errorf(api.Abandoned, "the connection with %s ended", with.Name).Hintf("ask again"))
+			} else if len(slots) == maxChannels {
+				_ = offered.Reject(ssh.ResourceShortage, "too many channels are open")
+			} else {
+				slots <- struct{}{}
+				handlers.Go(func() {
+					defer func() { <-slots }()
+					defer survive("a channel")
+					s.serveChannel(ctx, offered, with.Name)
+				})
+			}
+		}
+	}
+
+	loops.Go(func() {
+		for offered := range conn.Channels {
+			_ = offered.Reject(ssh.ConnectionFailed, "the connection is ending")
+		}
+	})
+	overdue := time.AfterFunc(farewellTime, func() { conn.Close() })
+	handlers.Wait()
+	overdue.Stop()
+	conn.Close()
+	loops.Wait()
+}
+
+// answerRequests must never wait: requests that pile up stall the whole connection.
+func (s *Server) answerRequests(conn *transport.Conn, with pair.Pairing) {
+	for request := range conn.Requests {
+		if request.Type == "tcpip-forward" || request.Type == "streamlocal-forward@openssh.com" {
+			s.Calls.NotOffered(with.Name, request.Type)
+		}
+		_ = request.Reply(s.Link.Request(conn, with, request))
+	}
+}
+
+func (s *Server) serveChannel(ctx context.Context, offered ssh.NewChannel, machine string) {
+	kind := offered.ChannelType()
+	if kind != "session" && kind != transport.CallChannel && kind != transport.CarryChannel {
+		// A former twin that waits to pair anew keeps knocking.
+		if kind != transport.PairChannel {
+			s.Calls.NotOffered(machine, kind)
+		}
+		_ = offered.Reject(ssh.Prohibited, "ibeji does not offer this")
+		return
+	}
+	// Accepting comes before any prompt: until then, a caller's leaving goes unseen.
+	channel, requests, err := offered.Accept()
+	if err != nil {
+		return
+	}
+	defer channel.Close()
+	if kind == "session" {
+		serveSession(ctx, channel, requests, machine, s.Calls)
+		return
+	}
+	go ssh.DiscardRequests(requests)
+	if kind == transport.CallChannel {
+		api.Serve(ctx, io.MultiReader(bytes.NewReader(offered.ExtraData()), channel), channel, s.Calls.Remote(machine))
+		return
+	}
+	// A carried connection authenticates like any other.
+	s.serveSocket(ctx, carried{Channel: channel})
+}
+
+// carried lets a channel stand where a socket is wanted. Nothing sets deadlines
+// on it: it ends with the link that carries it.
+type carried struct{ ssh.Channel }
+
+func (carried) LocalAddr() net.Addr              { return &net.UnixAddr{Net: "carried"} }
+func (carried) RemoteAddr() net.Addr             { return &net.UnixAddr{Net: "carried"} }
+func (carried) SetDeadline(time.Time) error      { return nil }
+func (carried) SetReadDeadline(time.Time) error  { return nil }
+func (carried) SetWriteDeadline(time.Time) error { return nil }
+
+// survive keeps a fault in serving one thing from taking the daemon down.
+func survive(what string) {
+	if fault := recover(); fault != nil {
+		slog.Error("panic while serving "+what, "panic", fault, "stack", string(debug.Stack()))
+	}
+}
