@@ -1,0 +1,93 @@
+// Package cli is the command line. Results go to stdout, and all else to stderr.
+// Apart from `daemon`, its commands know the daemon only through package api.
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"ibeji/internal/api"
+)
+
+// exitStatus ends a command with a status, and nothing more to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+// Main runs one command line, and returns its exit status.
+func Main(args []string) int {
+	root := newRoot()
+	root.SetArgs(args)
+	understood := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmd.ValidateFlagGroups()
+		understood = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteC()
+	if status, plain := errors.AsType[exitStatus](err); plain || err == nil {
+		return int(status)
+	}
+	failure, known := errors.AsType[*api.Error](err)
+	if !known && !understood {
+		failure = usage(cmd, "%s", firstLine(err.Error()))
+	} else if !known {
+		failure = api.AsError(err)
+	}
+	// The flag itself may not have been reached.
+	if own := args[:slices.Index(append(args, "--"), "--")]; slices.Contains(own, "--json") || wantsJSON(cmd) {
+		_ = json.NewEncoder(os.Stderr).Encode(api.Failure{Error: failure})
+	} else {
+		fmt.Fprint(os.Stderr, failure.Report())
+	}
+	return failure.Code.ExitStatus()
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ibeji",
+		Short: "Use two computers as one",
+		Long: `ibeji pairs two computers on one network, so that you can use them as one.
+
+Start with "ibeji pair" on both, or see it work on this one with "ibeji demo".`,
+		Version:       api.Version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Use the twin:", []*cobra.Command{runCommand(), infoCommand(), sshConfigCommand(), sshProxyCommand()}},
+		{"Pair:", []*cobra.Command{pairCommand(), devicesCommand(), unpairCommand()}},
+		{"Decide what the twin may do here:", []*cobra.Command{
+			approvalsCommand(), approveCommand(), denyCommand(), modeCommand(), accessCommand(), rulesCommand(),
+			pauseCommand(), resumeCommand(),
+		}},
+		{"This machine:", []*cobra.Command{traceCommand(), daemonCommand(), demoCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	root.SetHelpCommand(helpCommand())
+	return root
+}
+
+func usage(cmd *cobra.Command, format string, args ...any) *api.Error {
+	return api.Errorf(api.Usage, format, args...).Hintf("usage: %s (more with --help)", useLine(cmd))
+}
+
+func useLine(cmd *cobra.Command) string {
+	if !cmd.HasParent() {
+		return cmd.Name() + " COMMAND"
+	}
+	return cmd.Parent().CommandPath() + " " + cmd.Use
+}

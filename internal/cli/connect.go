@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ibeji/internal/api"
+	"ibeji/internal/host"
+	"ibeji/internal/state"
+)
+
+// handoverTime is how long to wait for another daemon to come up, or to go.
+const handoverTime = 15 * time.Second
+
+// connect returns a client that starts the daemon if it has to.
+func connect(device string) (api.Client, error) {
+	dir, err := state.Locate()
+	client := api.Client{
+		Socket: dir.APISocket(), Device: device, Via: "cli", Agent: os.Getenv("IBEJI_AGENT"),
+		Notice: func(notice string) { remark("ibeji: %s", notice) },
+	}
+	client.StartDaemon = func(ctx context.Context) error {
+		// The lock may be held by a daemon that is just starting, or just stopping.
+		for giveUp := time.Now().Add(handoverTime); ; time.Sleep(20 * time.Millisecond) {
+			err := startDaemon(dir)
+			if !api.Is(err, api.AlreadyRunning) || time.Now().After(giveUp) || ctx.Err() != nil {
+				return err
+			}
+			if client.Answers() {
+				return nil
+			}
+		}
+	}
+	return client, err
+}
+
+// startDaemon starts one that outlives this command, and returns once it listens.
+// The daemon says how its start went on its stdout, and then writes no more there.
+func startDaemon(dir state.Dir) error {
+	executable, err := host.Executable()
+	if err != nil {
+		return err
+	}
+	daemon := exec.Command(executable, "daemon", "--background")
+	daemon.Dir, daemon.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	if state.IsCustom() {
+		daemon.Env = append(os.Environ(), "IBEJI_HOME="+string(dir))
+	}
+	outcome, err := daemon.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	defer outcome.Close()
+	host.KeepDescriptorsPrivate()
+	if err := daemon.Start(); err != nil {
+		return err
+	}
+	var started api.Failure
+	if err := json.NewDecoder(outcome).Decode(&started); err == nil && started.Error == nil {
+		return daemon.Process.Release()
+	}
+	_, _ = io.Copy(io.Discard, outcome)
+	_ = daemon.Wait()
+	if started.Error != nil {
+		return started.Error
+	}
+	return api.Errorf(api.Failed, "the daemon ended as it started").Hintf("run `ibeji daemon` to see why")
+}
+
+// completing offers what a running daemon lists. It never starts one.
+func completing[Item any](list api.Op[api.None, []Item], name func(Item) string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		var names []cobra.Completion
+		if client, err := connect(""); err == nil && len(args) == 0 {
+			client.StartDaemon = nil
+			items, _ := list.Call(cmd.Context(), client, api.None{})
+			for _, item := range items {
+				names = append(names, name(item))
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func completeDevice() cobra.CompletionFunc {
+	return completing(api.Devices, func(device api.Device) string { return device.Name })
+}

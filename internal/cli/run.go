@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ibeji/internal/api"
+)
+
+type runFlags struct {
+	cwd      string
+	env      []string
+	terminal bool
+	timeout  api.Duration
+}
+
+func runCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "run [DEVICE] [--cwd DIR] [--timeout D] [-t] [-e K=V] -- COMMAND...",
+		Short: "Run a command on the twin",
+		Long: `Run a command on the twin, in the environment of its login shell, and exit with
+the command's status.
+
+Several words after -- arrive as exactly those arguments. A single word is a
+shell command line.`,
+		Example: `  ibeji run --cwd ~/code/atlas -- go test ./...
+  ibeji run -- 'make 2>&1 | tail'
+  ibeji run -t -- htop`,
+		ValidArgsFunction: completeDevice(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dash := cmd.ArgsLenAtDash()
+			if dash < 0 || dash > 1 || dash == len(args) {
+				return usage(cmd, "the command goes after --")
+			}
+			device, request, err := flags.request(strings.Join(args[:dash], ""), args[dash:])
+			if err != nil {
+				return err
+			}
+			return run(cmd.Context(), device, request, flags)
+		},
+	}
+	cmd.Flags().StringVar(&flags.cwd, "cwd", "", "run in `DIR`; a folder under your home means the same one under the twin's")
+	cmd.Flags().StringArrayVarP(&flags.env, "env", "e", nil, "set a variable, as `K=V`; K alone passes its value here")
+	cmd.Flags().BoolVarP(&flags.terminal, "tty", "t", false, "give the command a terminal")
+	cmd.Flags().Var(durationFlag{&flags.timeout}, "timeout", "stop the command, or the wait for it, after this long")
+	return cmd
+}
+
+func (f runFlags) request(device string, command []string) (string, api.RunRequest, error) {
+	home, _ := os.UserHomeDir()
+	named, cwd := remoteFolder(f.cwd, home)
+	if named != "" && device != "" && !strings.EqualFold(named, device) {
+		return "", api.RunRequest{}, api.Errorf(api.Usage, "--cwd is on %s, but the command is for %s", named, device).Hintf("name one device")
+	} else if named != "" {
+		device = named
+	}
+	request := api.RunRequest{Command: api.Strings[api.Raw](command), Cwd: api.Raw(cwd)}
+	for _, pair := range f.env {
+		if value, set := os.LookupEnv(pair); set && !strings.Contains(pair, "=") {
+			pair += "=" + value
+		}
+		if strings.Index(pair, "=") < 1 {
+			return "", request, api.Errorf(api.Usage, "-e needs NAME=value, or the name of a variable that is set here").Hintf("for example: -e CI=true")
+		}
+		request.Env = append(request.Env, api.Raw(pair))
+	}
+	for _, pair := range os.Environ() {
+		aboutLanguage := strings.HasPrefix(pair, "LANG=") || strings.HasPrefix(pair, "LC_")
+		aboutTerminal := strings.HasPrefix(pair, "TERM=") || strings.HasPrefix(pair, "COLORTERM=")
+		if (aboutLanguage || aboutTerminal && f.terminal) && api.IsAmbient(pair) {
+			request.Ambient = append(request.Ambient, pair)
+		}
+	}
+	return device, request, nil
+}
+
+// remoteFolder reads a --cwd. The shell has already expanded ~/x, so a folder
+// under the local home goes back to that form. DEVICE:PATH is taken as written.
+func remoteFolder(given, home string) (device, path string) {
+	if device, path, ok := strings.Cut(given, ":"); ok && api.IsName(device) {
+		return device, path
+	}
+	if relative, err := filepath.Rel(home, given); err == nil && filepath.IsAbs(given) && filepath.IsLocal(relative) && home != "/" {
+		return "", filepath.Join("~", relative)
+	}
+	return "", given
+}
+
+func run(ctx context.Context, device string, request api.RunRequest, flags runFlags) error {
+	client, err := connect(device)
+	if err != nil {
+		return err
+	}
+	client.Timeout = time.Duration(flags.timeout)
+	ctx, console := attachConsole(ctx, flags.terminal)
+	defer console.detach()
+	request.Input, request.Terminal = console.input, console.terminal
+	exit, err := api.Run.Stream(ctx, client, request, console.streams())
+	if err != nil {
+		return err
+	}
+	return exitStatus(exit.Status)
+}

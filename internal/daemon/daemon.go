@@ -1,0 +1,146 @@
+// Package daemon wires the parts together, starts them, and stops them in order.
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/netip"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"ibeji/client"
+	"ibeji/internal/api"
+	"ibeji/internal/event"
+	"ibeji/internal/gate"
+	"ibeji/internal/host"
+	"ibeji/internal/job"
+	"ibeji/internal/lan"
+	"ibeji/internal/localapi"
+	"ibeji/internal/login"
+	"ibeji/internal/op"
+	"ibeji/internal/service"
+	"ibeji/internal/state"
+	"ibeji/internal/stockssh"
+	"ibeji/internal/trace"
+	"ibeji/internal/transport"
+	"ibeji/pair"
+	"ibeji/sshd"
+)
+
+// Options says which daemon to be.
+type Options struct {
+	Dir     state.Dir
+	Config  state.Config
+	Account host.Account
+	// Ready is called once every socket is listening.
+	Ready func(name string, listen netip.AddrPort)
+}
+
+// daemon holds what the parts share.
+type daemon struct {
+	Options
+	name     string
+	identity ssh.Signer
+	trust    *pair.Trust
+	gate     *gate.Gate
+	trace    *trace.Log
+	events   event.Hub
+	sockets  sockets
+}
+
+// Run is the daemon, from taking the state folder until ctx ends or it is told to stop.
+func Run(ctx context.Context, options Options) error {
+	d := &daemon{Options: options, name: cmp.Or(options.Config.Name.Text, host.Name())}
+	if err := d.Dir.Prepare(); err != nil {
+		return err
+	}
+	lock, err := d.Dir.Lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if d.identity, err = pair.LoadIdentity(d.Dir, d.Config.Keychain && !state.IsCustom()); err != nil {
+		return err
+	}
+	if d.trust, err = pair.OpenTrust(d.Dir.Path("twin.json")); err != nil {
+		return err
+	}
+	if d.gate, err = gate.Open(d.name, d.Dir.Path("access.json"), d.events.Publish); err != nil {
+		return err
+	}
+	defer d.gate.Close()
+	if d.trace, err = trace.Open(d.Dir.Path("trace"), d.events.Publish); err != nil {
+		return err
+	}
+	defer d.trace.Close()
+	defer d.sockets.close()
+	if err := d.sockets.open(d.Dir, d.Config.Listen.AddrPort); err != nil {
+		return err
+	}
+
+	// Callers are told the cause, so it is ours and not the signal's.
+	running, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	stop := func() {
+		cancel(api.Errorf(api.Unreachable, "the daemon on %s stopped", d.name).Hintf("any ibeji command there starts it again"))
+	}
+	defer context.AfterFunc(ctx, stop)()
+	var parts sync.WaitGroup
+	defer parts.Wait()
+	defer stop()
+	parts.Go(func() { lock.Watch(running, stop) })
+	return d.serve(running, stop)
+}
+
+func (d *daemon) serve(ctx context.Context, stop func()) error {
+	executable, err := host.Executable()
+	if err != nil {
+		return err
+	}
+	key, listen := pair.Key{PublicKey: d.identity.PublicKey()}, lan.AddrPort(d.sockets.ssh.Addr())
+	hello := func() transport.Hello {
+		return transport.NewHello(d.name, d.gate.Policy().Access(time.Now()).Mode, listen)
+	}
+
+	pairer := &pair.Pairer{Identity: d.identity, Hello: hello}
+	discovery := &pair.Discovery{Key: key, Name: d.name, Listen: listen, Off: !d.Config.MDNS, Trust: d.trust, Pairer: pairer}
+	pairer.Browse = discovery.Browse
+	server := &sshd.Server{Identity: d.identity, Trust: d.trust, Pairer: pairer}
+	pairing := &service.Pairing{
+		Trust: d.trust, Pairer: pairer, Gate: d.gate, Publish: d.events.Publish,
+		SSH: stockssh.Files{Dir: d.Dir, Executable: executable, PublicKey: key.String()},
+	}
+	link := client.New(client.Options{
+		Identity: d.identity, Trust: d.trust, Hello: hello, Browse: discovery.Browse,
+		Serve: server.ServeTwin, Parted: pairing.Forget, Publish: d.events.Publish,
+	})
+	jobs := &job.Runner{ID: key.ID()}
+	table := &op.Table{Machine: d.name, Gate: d.gate, Trace: d.trace, Relay: link, StartedFor: jobs.StartedFor}
+	server.Calls, server.Link, pairing.Link = table, link, link
+	if err := pairing.Restore(); err != nil {
+		return err
+	}
+
+	profile := login.Start(ctx, d.Account, os.Environ(), string(d.Dir))
+	defer profile.Wait()
+	pairing.Register(table)
+	service.Commands{Machine: d.name, Profile: profile, Jobs: jobs}.Register(table)
+	(&service.Info{Machine: d.name, Profile: profile}).Register(table)
+	service.Access{Gate: d.gate, Changed: link.Announce}.Register(table)
+	service.Daemon{Machine: d.name, Fingerprint: key.Fingerprint(), Listen: listen, Events: &d.events, Trace: d.trace, Stop: stop}.Register(table)
+
+	var parts sync.WaitGroup
+	parts.Go(func() { server.Serve(ctx, d.sockets.ssh) })
+	parts.Go(func() { link.Run(ctx) })
+	parts.Go(func() { discovery.Advertise(ctx) })
+	parts.Go(func() { stockssh.ServeAgent(ctx, d.sockets.agent, d.identity) })
+	parts.Go(func() { (&localapi.Server{Table: table, Link: link}).Serve(ctx, d.sockets.api) })
+	d.Ready(d.name, listen)
+	parts.Wait()
+	link.Wait()
+	slog.Info("stopped")
+	return nil
+}

@@ -1,0 +1,119 @@
+// Package demo shows ibeji at work on one machine. Every step runs the real
+// binary against real daemons.
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"ibeji/internal/api"
+	"ibeji/internal/scratch"
+	"ibeji/internal/text"
+)
+
+// stage is the two machines, and the screen that they share.
+type stage struct {
+	laptop, desktop *scratch.Machine
+	screen          *screen
+}
+
+// Run plays the demo with the ibeji at binary, and leaves nothing behind.
+func Run(ctx context.Context, binary string, out io.Writer) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	root, err := os.MkdirTemp("", "ibeji-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(root)) }()
+
+	s := stage{screen: &screen{out: out}}
+	for name, machine := range map[string]**scratch.Machine{"laptop": &s.laptop, "desktop": &s.desktop} {
+		if *machine, err = scratch.New(root, name, binary); err != nil {
+			return err
+		}
+		defer (*machine).Stop() //nolint:errcheck // How a scratch daemon ended is no part of the demo.
+		if err := (*machine).Start(ctx); err != nil {
+			return err
+		}
+	}
+	s.tell("Two scratch daemons, laptop and desktop, are running on loopback.")
+	for _, step := range []func(context.Context) error{s.pair, s.runWithPrompt, s.runByRule, s.trace} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	s.tell("That was the demo, and it is now cleaned up. For real, run `ibeji pair` on two machines.")
+	return nil
+}
+
+func (s stage) pair(ctx context.Context) error {
+	digits, err := scratch.Pair(ctx, scratch.Side{Machine: s.laptop}, scratch.Side{Machine: s.desktop})
+	if err != nil {
+		return err
+	}
+	s.tell("They pair. Both show " + digits + ", and the demo confirms that in your place.")
+	return s.show(ctx, s.laptop, "devices")
+}
+
+var command = []string{"run", "--", `echo "hello from $(basename "$HOME"), which runs $(uname -sm)"`}
+
+func (s stage) runWithPrompt(ctx context.Context) error {
+	s.tell("The laptop runs a command on the desktop, which asks its person first.")
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ran := make(chan error, 1)
+	go func() {
+		ran <- s.show(ctx, s.laptop, command...)
+		cancel()
+	}()
+	prompt, err := s.desktop.AwaitPrompt(ctx)
+	if err == nil {
+		err = s.show(ctx, s.desktop, "approvals")
+	}
+	if err == nil {
+		fmt.Fprintf(s.screen, "desktop$ ibeji approve %s --always\n", prompt.ID)
+		_, err = api.AnswerPrompt.Call(context.WithoutCancel(ctx), s.desktop.Client(), api.AnswerRequest{ID: prompt.ID, Choice: api.Always})
+	}
+	if err != nil {
+		cancel()
+	}
+	return errors.Join(err, <-ran)
+}
+
+func (s stage) runByRule(ctx context.Context) error {
+	s.tell("That answer made a rule, so the same command now runs at once.")
+	return s.show(ctx, s.laptop, command...)
+}
+
+func (s stage) trace(ctx context.Context) error {
+	s.tell("The desktop has a record of it all.")
+	return s.show(ctx, s.desktop, "trace")
+}
+
+func (s stage) tell(line string) { fmt.Fprintf(s.screen, "\n# %s\n", line) }
+
+// show runs an ibeji command as if it were typed on a machine.
+func (s stage) show(ctx context.Context, on *scratch.Machine, args ...string) error {
+	fmt.Fprintf(s.screen, "%s$ ibeji %s\n", on.Name, text.Join(args))
+	cmd := on.Command(ctx, "ibeji", args...)
+	cmd.Stdout, cmd.Stderr = s.screen, s.screen
+	return cmd.Run()
+}
+
+// screen lets two commands write at once.
+type screen struct {
+	mu  sync.Mutex
+	out io.Writer
+}
+
+func (s *screen) Write(data []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.out.Write(data)
+}

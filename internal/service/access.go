@@ -1,0 +1,74 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"ibeji/internal/api"
+	"ibeji/internal/gate"
+	"ibeji/internal/op"
+)
+
+// Access lets this machine's person see and steer the gate.
+type Access struct {
+	Gate *gate.Gate
+	// Changed is called after each edit.
+	Changed func()
+}
+
+// Register adds the operations to a table.
+func (a Access) Register(table *op.Table) {
+	op.Query(table, api.GetAccess, func(context.Context, op.Call, api.None) (api.Access, error) { return a.access(), nil })
+	op.Query(table, api.Approvals, func(context.Context, op.Call, api.None) ([]api.Approval, error) { return a.Gate.Approvals(), nil })
+	op.Query(table, api.Rules, func(context.Context, op.Call, api.None) ([]api.Rule, error) {
+		return append([]api.Rule{}, a.Gate.Policy().Rules...), nil
+	})
+
+	addEdit(a, table, api.SetMode, "set this machine's mode to", gate.SetMode)
+	addEdit(a, table, api.SetAccess, "set access:", gate.SetGrant)
+	addEdit(a, table, api.RemoveAccess, "remove the limits on", gate.RemoveAccess)
+	addEdit(a, table, api.RevokeRule, "revoke rule", gate.Revoke)
+	addEdit(a, table, api.Pause, "pause agents", func(api.None) gate.Edit { return gate.SetPaused(true) })
+	addEdit(a, table, api.Resume, "resume agents", func(api.None) gate.Edit { return gate.SetPaused(false) })
+
+	op.Change(table, api.AnswerPrompt, a.describeAnswer, func(_ context.Context, _ op.Call, answer api.AnswerRequest) (api.Approval, error) {
+		return a.Gate.Answer(answer)
+	})
+}
+
+func (a Access) access() api.Access { return a.Gate.Policy().Access(time.Now()) }
+
+// addEdit adds an operation that edits the policy. wants starts its prompt.
+func addEdit[Request any](a Access, table *op.Table, operation api.Op[Request, api.Access], wants string, edit func(Request) gate.Edit) {
+	guard := func(request Request) string {
+		if !a.Gate.Widens(edit(request)) {
+			return ""
+		}
+		if describer, ok := any(request).(api.Describer); ok {
+			return wants + " " + describer.Describe()
+		}
+		return wants
+	}
+	op.Change(table, operation, guard, func(_ context.Context, _ op.Call, request Request) (api.Access, error) {
+		err := a.Gate.Change(edit(request))
+		a.Changed()
+		return a.access(), err
+	})
+}
+
+// describeAnswer repeats the prompt being answered, since that is what is granted.
+func (a Access) describeAnswer(answer api.AnswerRequest) string {
+	summary := "answer prompt " + answer.Describe()
+	for _, approval := range a.Gate.Approvals() {
+		if approval.ID == answer.ID {
+			var details []string
+			for _, detail := range approval.Details {
+				details = append(details, "; "+detail.Label+" "+detail.Text)
+			}
+			summary += fmt.Sprintf(", in which %s wants to %s%s", approval.Who, approval.Action, strings.Join(details, ""))
+		}
+	}
+	return summary
+}

@@ -1,0 +1,81 @@
+package service
+
+import (
+	"context"
+	"net/netip"
+	"os"
+	"time"
+
+	"ibeji/internal/api"
+	"ibeji/internal/event"
+	"ibeji/internal/lan"
+	"ibeji/internal/op"
+	"ibeji/internal/trace"
+)
+
+// Daemon is the daemon's own operations: its status, its events, its trace, its end.
+type Daemon struct {
+	Machine     string
+	Fingerprint string
+	Listen      netip.AddrPort
+	Events      *event.Hub
+	Trace       *trace.Log
+	Stop        func()
+}
+
+// Register adds the operations to a table.
+func (d Daemon) Register(table *op.Table) {
+	op.Query(table, api.Status, d.status)
+	op.Query(table, api.Events, d.events)
+	op.Query(table, api.Trace, d.trace)
+	op.Change(table, api.Stop, nil, func(context.Context, op.Call, api.None) (api.None, error) {
+		d.Stop()
+		return api.None{}, nil
+	})
+}
+
+func (d Daemon) status(context.Context, op.Call, api.None) (api.Daemon, error) {
+	return api.Daemon{
+		Name: d.Machine, Version: api.Version(), PID: os.Getpid(), Fingerprint: d.Fingerprint,
+		Addresses: lan.Strings(lan.Addresses(d.Listen)),
+	}, nil
+}
+
+func (d Daemon) events(ctx context.Context, call op.Call, _ api.None) (api.None, error) {
+	listener := d.Events.Listen()
+	defer listener.Close()
+	if err := call.Emit(api.Event{Kind: api.Ready}); err != nil {
+		return api.None{}, err
+	}
+	return api.None{}, listener.Each(ctx, func(event api.Event) error { return call.Emit(event) })
+}
+
+func (d Daemon) trace(ctx context.Context, call op.Call, request api.TraceRequest) (api.None, error) {
+	// Listening starts first, so that nothing falls between the past and what follows.
+	listener := d.Events.Listen()
+	defer listener.Close()
+	past, err := d.Trace.Read(request)
+	if err != nil {
+		return api.None{}, err
+	}
+	var sent time.Time
+	for _, entry := range past {
+		if err := call.Emit(entry); err != nil {
+			return api.None{}, err
+		}
+		sent = entry.Time
+	}
+	if !request.Follow {
+		return api.None{}, nil
+	}
+	caughtUp := time.Now()
+	return api.None{}, listener.Each(ctx, func(event api.Event) error {
+		if event.Kind != api.Traced || !trace.Wants(request, *event.Entry) {
+			return nil
+		}
+		if at := event.Entry.Time; at.Before(caughtUp) && !at.After(sent) {
+			return nil
+		}
+		return call.Emit(event.Entry)
+	})
+}

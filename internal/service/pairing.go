@@ -1,0 +1,154 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"ibeji/client"
+	"ibeji/internal/api"
+	"ibeji/internal/gate"
+	"ibeji/internal/op"
+	"ibeji/internal/stockssh"
+	"ibeji/pair"
+)
+
+// Pairing begins and ends the pairing, and reports on the twin.
+type Pairing struct {
+	Trust   *pair.Trust
+	Pairer  *pair.Pairer
+	Link    *client.Link
+	Gate    *gate.Gate
+	SSH     stockssh.Files
+	Publish func(api.Event)
+}
+
+// Register adds the operations to a table.
+func (p *Pairing) Register(table *op.Table) {
+	op.Query(table, api.Devices, p.devices)
+	op.Query(table, api.SSHConfig, p.sshConfig)
+	op.Change(table, api.Pair, func(api.PairRequest) string { return "pair this machine with another" }, p.pair)
+	// Unpairing drops every deny too, and makes room for a new twin.
+	op.Change(table, api.Unpair, func(api.None) string { return "unpair this machine" }, p.unpair)
+}
+
+func (p *Pairing) devices(ctx context.Context, _ op.Call, _ api.None) ([]api.Device, error) {
+	device, paired := p.Link.Device(ctx)
+	if !paired {
+		return []api.Device{}, nil
+	}
+	device.LocalMode = p.Gate.Policy().Access(time.Now()).Mode
+	return []api.Device{device}, nil
+}
+
+func (p *Pairing) sshConfig(context.Context, op.Call, api.None) (api.SSHSetup, error) {
+	pairing, paired := p.Trust.Current()
+	if !paired {
+		return api.SSHSetup{}, api.ErrUnpaired
+	}
+	return p.SSH.Write(pairing.Name, pairing.Key.String())
+}
+
+func (p *Pairing) pair(ctx context.Context, call op.Call, request api.PairRequest) (api.Paired, error) {
+	mode := cmp.Or(request.Mode, api.PromptMode)
+	if err := api.OneOf("mode", mode, api.Modes); err != nil {
+		return api.Paired{}, err
+	}
+	if pairing, paired := p.Trust.Current(); paired {
+		return p.move(ctx, pairing, request.Target)
+	}
+	keeper := pair.Keeper{Keep: func(twin pair.Twin) error { return p.keep(twin, mode) }, Forget: p.Forget}
+	twin, err := p.Pairer.Pair(ctx, request.Target, person{call.Streams}, keeper)
+	if err != nil {
+		return api.Paired{}, err
+	}
+	p.Link.Wake()
+	paired := api.Paired{Name: twin.Name}
+	if len(twin.Addresses) > 0 {
+		paired.Address = twin.Addresses[0].String()
+	}
+	return paired, nil
+}
+
+// keep sets the policy first, so that no twin is ever judged by its forerunner's.
+func (p *Pairing) keep(twin pair.Twin, mode api.Mode) error {
+	if err := p.Gate.Change(gate.Reset(twin.Name, mode)); err != nil {
+		return err
+	}
+	if err := p.Trust.Begin(twin); err != nil {
+		return errors.Join(err, p.Gate.Change(gate.Reset("", api.NoMode)))
+	}
+	p.Publish(api.Event{Kind: api.DevicesChanged})
+	_, err := p.SSH.Write(twin.Name, twin.Key.String())
+	return err
+}
+
+func (p *Pairing) move(ctx context.Context, pairing pair.Pairing, target string) (api.Paired, error) {
+	if target == "" {
+		return api.Paired{}, pair.AlreadyPaired(pairing.Name)
+	}
+	addresses, err := pair.Resolve(ctx, target)
+	if err != nil && strings.EqualFold(target, pairing.Name) {
+		return api.Paired{}, pair.AlreadyPaired(pairing.Name)
+	} else if err != nil {
+		return api.Paired{}, err
+	}
+	address, err := p.Link.Move(ctx, pairing, addresses)
+	return api.Paired{Name: pairing.Name, Address: address.String(), Moved: true}, err
+}
+
+func (p *Pairing) unpair(context.Context, op.Call, api.None) (api.Unpaired, error) {
+	pairing, paired := p.Trust.Current()
+	if !paired {
+		return api.Unpaired{}, api.ErrUnpaired
+	}
+	told := p.Link.Goodbye()
+	return api.Unpaired{Name: pairing.Name, Told: told}, p.Forget()
+}
+
+// Forget ends the pairing, and with it all that the twin is doing here.
+func (p *Pairing) Forget() error {
+	defer p.Publish(api.Event{Kind: api.DevicesChanged})
+	return errors.Join(p.Trust.End(), p.Gate.Change(gate.Reset("", api.NoMode)), p.SSH.Clear())
+}
+
+// Restore brings the policy and ssh's files into line with the record of the twin,
+// which a crash or an upgrade can leave them behind.
+func (p *Pairing) Restore() error {
+	pairing, paired := p.Trust.Current()
+	if p.Gate.Policy().Twin != pairing.Name {
+		// Whatever was denied is not known, so the twin starts with nothing.
+		if err := p.Gate.Change(gate.Reset(pairing.Name, api.NoMode)); err != nil {
+			return err
+		}
+	}
+	if !paired {
+		return p.SSH.Clear()
+	}
+	_, err := p.SSH.Write(pairing.Name, pairing.Key.String())
+	return err
+}
+
+// person is the caller of api.Pair, as the pairing window sees them.
+type person struct{ api.Streams }
+
+func (p person) Confirm(ctx context.Context, question api.PairEvent) (bool, error) {
+	if err := p.Emit(question); err != nil {
+		return false, err
+	}
+	for {
+		select {
+		case encoded := <-p.Controls:
+			var answer api.PairAnswer
+			if json.Unmarshal(encoded, &answer) == nil && answer.Digits == question.Digits {
+				return answer.Match, nil
+			}
+		case <-ctx.Done():
+			question.Digits = ""
+			return false, errors.Join(ctx.Err(), p.Emit(question))
+		}
+	}
+}

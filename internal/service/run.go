@@ -1,0 +1,177 @@
+// Package service has the handler of each operation. A new one is declared in
+// package api, written here, and shown by whichever front ends want it.
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"ibeji/internal/api"
+	"ibeji/internal/gate"
+	"ibeji/internal/job"
+	"ibeji/internal/login"
+	"ibeji/internal/op"
+	"ibeji/internal/text"
+)
+
+// Commands runs commands and shells.
+type Commands struct {
+	Machine string
+	Profile *login.Profile
+	Jobs    *job.Runner
+}
+
+// Register adds the operation to a table.
+func (c Commands) Register(table *op.Table) { op.Gated(table, api.Run, c.plan) }
+
+func (c Commands) plan(request api.RunRequest) (op.Plan[api.Exit], error) {
+	request.Cwd = api.Raw(underHome(c.Profile.Home, string(request.Cwd)))
+	return op.Plan[api.Exit]{
+		Action: runAction(request),
+		Do:     func(ctx context.Context, call op.Call) (api.Exit, error) { return c.run(ctx, call, request) },
+	}, checkRun(request)
+}
+
+// underHome resolves a path as another machine means it: "~/x" and "x" start from home.
+func underHome(home, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		path = path[1:]
+	}
+	return filepath.Join(home, path)
+}
+
+func checkRun(request api.RunRequest) error {
+	hasNUL := func(word api.Raw) bool { return strings.Contains(string(word), "\x00") }
+	if slices.ContainsFunc(slices.Concat(request.Command, request.Env, []api.Raw{request.Cwd}), hasNUL) {
+		return api.Errorf(api.Usage, "a command cannot hold a NUL byte").Hintf("pass such data as input")
+	}
+	if slices.ContainsFunc(request.Env, func(pair api.Raw) bool { return strings.Index(string(pair), "=") < 1 }) {
+		return api.Errorf(api.Usage, "a variable lacks its name or its value").Hintf("write it as NAME=value")
+	}
+	if slices.ContainsFunc(request.Ambient, func(pair string) bool { return !api.IsAmbient(pair) }) {
+		return api.Errorf(api.Usage, "only language and terminal variables can be ambient").Hintf("put the others in env")
+	}
+	return api.OneOf("kind of input", request.Input, []api.Input{api.NoInput, api.TypedInput, api.PipedInput, api.UnknownInput})
+}
+
+// runAction says all that approving the request grants.
+func runAction(request api.RunRequest) gate.Action {
+	action := gate.Action{Needs: []api.Capability{api.CanRun}, Command: &request, Summary: "run " + request.Line()}
+	if len(request.Command) == 0 {
+		action.Summary = "open a shell"
+	}
+	add := func(label, detail string) {
+		action.Details = append(action.Details, api.Detail{Label: label, Text: detail})
+	}
+	add("in", string(request.Cwd))
+	for _, pair := range request.Env {
+		name, value, _ := strings.Cut(string(pair), "=")
+		add("sets", text.Quote(name)+"="+text.Quote(value))
+	}
+	switch {
+	case request.Terminal != nil && request.Input != api.PipedInput:
+		add("input", "has a terminal, and reads what is typed there")
+	case request.Input == api.PipedInput:
+		add("input", "reads piped input, which is not shown here")
+	case request.Input == api.UnknownInput:
+		add("input", "may read piped input, which is not shown here")
+	case request.Input == api.TypedInput:
+		add("input", "reads what is typed there")
+	}
+	return action
+}
+
+func (c Commands) run(ctx context.Context, call op.Call, request api.RunRequest) (api.Exit, error) {
+	if err := c.checkFolder(string(request.Cwd)); err != nil {
+		return api.Exit{}, err
+	}
+	spec := c.spec(ctx, call, request)
+	if ctx.Err() != nil {
+		return api.Exit{}, context.Cause(ctx)
+	}
+	running, err := c.Jobs.Start(spec)
+	if cannot, ok := errors.AsType[*job.CannotRun](err); ok {
+		fmt.Fprintf(call.Stderr, "ibeji: %s: %s\n", c.Machine, text.Visible(cannot.Message))
+		return api.Exit{Status: cannot.Status}, nil
+	} else if err != nil {
+		return api.Exit{}, err
+	}
+	// If the caller is gone, Wait finds out.
+	_ = call.Emit(api.Started{Job: running.ID})
+
+	var steering sync.WaitGroup
+	defer steering.Wait()
+	over := make(chan struct{})
+	defer close(over)
+	steering.Go(func() { steer(running, call.Controls, over) })
+	return running.Wait(ctx)
+}
+
+// checkFolder comes after the gate, or it would tell anyone which folders exist.
+func (c Commands) checkFolder(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir():
+		return api.Errorf(api.NotFound, "%s has no folder %s, so nothing ran", c.Machine, path).Hintf("check --cwd, or make the folder there first")
+	case err != nil || unix.Access(path, unix.X_OK) != nil:
+		return api.Errorf(api.Failed, "the folder %s on %s cannot be entered, so nothing ran", path, c.Machine).Hintf("check its permissions")
+	}
+	return nil
+}
+
+func (c Commands) spec(ctx context.Context, call op.Call, request api.RunRequest) job.Spec {
+	spec := job.Spec{
+		For: call.Who, Dir: string(request.Cwd), Terminal: request.Terminal,
+		Stdout: call.Stdout, Stderr: call.Stderr,
+		TypeEOF: request.Input == api.PipedInput,
+	}
+	if request.Input != api.NoInput {
+		spec.Input = call.Input
+	}
+	words := api.Strings[string](request.Command)
+	if len(words) == 0 && request.Terminal != nil {
+		// A person's shell reads the profile for itself, greeting and all.
+		spec.Program, spec.Args, spec.Env = c.Profile.Shell, []string{c.Profile.LoginName()}, c.Profile.Base
+	} else {
+		switch len(words) {
+		case 0:
+			words = c.Profile.PlainShell()
+		case 1:
+			words = append(c.Profile.PlainShell(), "-c", words[0])
+		}
+		var err error
+		if spec.Env, err = c.Profile.Env(ctx); err != nil && ctx.Err() == nil {
+			call.Noticef("on %s, %v: this command may lack what it sets", c.Machine, err)
+		}
+		spec.Program, spec.Args = words[0], words
+	}
+	spec.Env = spec.Env.With(append(request.Ambient, api.Strings[string](request.Env)...)...)
+	return spec
+}
+
+func steer(running *job.Job, controls api.Mailbox, over <-chan struct{}) {
+	for {
+		select {
+		case encoded := <-controls:
+			var control api.RunControl
+			if json.Unmarshal(encoded, &control) == nil {
+				running.Control(control)
+			}
+		case <-over:
+			return
+		}
+	}
+}
