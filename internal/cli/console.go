@@ -9,7 +9,6 @@ import (
 	"os/signal"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -25,22 +24,17 @@ type console struct {
 	terminal *api.Terminal
 
 	controls api.Mailbox
-	signals  chan os.Signal
-	started  atomic.Bool
 	relaying sync.WaitGroup
 	end      context.CancelCauseFunc
+	started  bool
 	cooked   *term.State
 }
 
 // attachConsole returns a context that ends if the person gives up on the job.
 func attachConsole(ctx context.Context, withTerminal bool) (context.Context, *console) {
-	c := &console{input: kindOfInput(), controls: api.NewMailbox(), signals: make(chan os.Signal, 8)}
+	c := &console{input: kindOfInput(), controls: api.NewMailbox()}
 	ctx, c.end = context.WithCancelCause(ctx)
-	// Other signals can simply end this process, which hangs the job up, unless
-	// there is a terminal to put back first.
-	caught := []os.Signal{syscall.SIGINT, syscall.SIGQUIT}
 	if withTerminal {
-		caught = append(caught, syscall.SIGWINCH, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 		c.terminal = &api.Terminal{Size: terminalSize(), Modes: host.TerminalModes(syscall.Stdin)}
 		if c.input != api.TypedInput {
 			// The terminal that is made there must not echo a pipe's content as output.
@@ -48,8 +42,6 @@ func attachConsole(ctx context.Context, withTerminal bool) (context.Context, *co
 			c.terminal.Modes = map[uint8]uint32{echo: 0}
 		}
 	}
-	signal.Notify(c.signals, caught...)
-	c.relaying.Go(func() { c.relaySignals(ctx) })
 	return ctx, c
 }
 
@@ -80,31 +72,47 @@ func terminalSize() api.Size {
 	return api.Size{Columns: 80, Rows: 24}
 }
 
-func (c *console) streams() api.Streams {
-	return api.Streams{Input: os.Stdin, Stdout: pipeEnd{os.Stdout}, Stderr: pipeEnd{os.Stderr}, Controls: c.controls, Event: c.onStart}
+func (c *console) streams(ctx context.Context) api.Streams {
+	return api.Streams{
+		Input: os.Stdin, Stdout: pipeEnd{os.Stdout}, Stderr: pipeEnd{os.Stderr}, Controls: c.controls,
+		Event: func(json.RawMessage) error { return c.takeOver(ctx) },
+	}
 }
 
-// onStart is when the terminal goes raw. Until then Ctrl-C withdraws the request.
-func (c *console) onStart(json.RawMessage) (err error) {
-	if !c.started.Swap(true) && c.terminal != nil && c.input == api.TypedInput {
+// takeOver is called once the job has started. Until then a signal simply ends
+// this process, which withdraws the request.
+func (c *console) takeOver(ctx context.Context) (err error) {
+	if c.started {
+		return nil
+	}
+	c.started = true
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT)
+	c.relaying.Go(func() { c.relay(ctx, signals) })
+	if c.terminal == nil {
+		return nil
+	}
+	// These still end the process, which hangs the job up, but the terminal is put back first.
+	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	if size := terminalSize(); size != c.terminal.Size {
+		c.controls.Post(api.RunControl{Resize: &size})
+	}
+	if c.input == api.TypedInput {
 		c.cooked, err = term.MakeRaw(syscall.Stdin)
 	}
 	return err
 }
 
-func (c *console) relaySignals(ctx context.Context) {
+func (c *console) relay(ctx context.Context, signals <-chan os.Signal) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case caught := <-c.signals:
-			number := caught.(syscall.Signal)
-			switch {
-			case number == syscall.SIGPIPE:
-				// The write that failed reports it.
-			case number == syscall.SIGWINCH:
+		case caught := <-signals:
+			switch number := caught.(syscall.Signal); number {
+			case syscall.SIGWINCH:
 				c.controls.Post(api.RunControl{Resize: new(terminalSize())})
-			case c.started.Load() && (number == syscall.SIGINT || number == syscall.SIGQUIT):
+			case syscall.SIGINT, syscall.SIGQUIT:
 				c.controls.Post(api.RunControl{Signal: strings.TrimPrefix(unix.SignalName(number), "SIG")})
 			default:
 				c.end(exitStatus(128 + int(number)))

@@ -101,7 +101,7 @@ func run(ctx context.Context, device string, request api.RunRequest, flags runFl
 	ctx, console := attachConsole(ctx, flags.terminal)
 	defer console.detach()
 	request.Input, request.Terminal = console.input, console.terminal
-	exit, err := api.Run.Stream(ctx, client, request, console.streams())
+	exit, err := api.Run.Stream(ctx, client, request, console.streams(ctx))
 	if err != nil {
 		return err
 	}

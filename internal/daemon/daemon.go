@@ -92,6 +92,7 @@ func Run(ctx context.Context, options Options) error {
 	defer parts.Wait()
 	defer stop()
 	parts.Go(func() { lock.Watch(running, stop) })
+	parts.Go(func() { tendHeap(running) })
 	return d.serve(running, stop)
 }
 

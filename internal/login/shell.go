@@ -22,23 +22,6 @@ const outputVariable = "IBEJI_READING_PROFILE"
 // shellOwn are variables that describe the capturing shell, not the user.
 var shellOwn = []string{outputVariable, "_", "PWD", "OLDPWD", "SHLVL", "TERM", "COLUMNS", "LINES", "GPG_TTY"}
 
-// LoginName is the first argument that makes any shell a login shell.
-func (p *Profile) LoginName() string { return "-" + filepath.Base(p.Shell) }
-
-// PlainShell returns the user's shell, told not to read its start-up files.
-func (p *Profile) PlainShell() []string {
-	switch filepath.Base(p.Shell) {
-	case "bash":
-		return []string{p.Shell, "--norc"}
-	case "zsh", "csh", "tcsh":
-		return []string{p.Shell, "-f"}
-	case "fish":
-		return []string{p.Shell, "--no-config"}
-	default:
-		return []string{p.Shell}
-	}
-}
-
 func (p *Profile) runShell(ctx context.Context) (Env, error) {
 	dump := `exec /usr/bin/env -0 > "$` + outputVariable + `"`
 	interactive := dump

@@ -141,24 +141,23 @@ func (c Commands) spec(ctx context.Context, call op.Call, request api.RunRequest
 	if request.Input != api.NoInput {
 		spec.Input = call.Input
 	}
-	words := api.Strings[string](request.Command)
-	if len(words) == 0 && request.Terminal != nil {
+	asked := slices.Concat(request.Ambient, api.Strings[string](request.Env))
+	if len(request.Command) == 0 && request.Terminal != nil {
 		// A person's shell reads the profile for itself, greeting and all.
-		spec.Program, spec.Args, spec.Env = c.Profile.Shell, []string{c.Profile.LoginName()}, c.Profile.Base
-	} else {
-		switch len(words) {
-		case 0:
-			words = c.Profile.PlainShell()
-		case 1:
-			words = append(c.Profile.PlainShell(), "-c", words[0])
-		}
-		var err error
-		if spec.Env, err = c.Profile.Env(ctx); err != nil && ctx.Err() == nil {
-			call.Noticef("on %s, %v: this command may lack what it sets", c.Machine, err)
-		}
-		spec.Program, spec.Args = words[0], words
+		spec.Program, spec.Args, spec.Env = c.Profile.Shell, []string{c.Profile.LoginName()}, c.Profile.Base.With(asked...)
+		return spec
 	}
-	spec.Env = spec.Env.With(append(request.Ambient, api.Strings[string](request.Env)...)...)
+	env, err := c.Profile.Env(ctx)
+	if err != nil && ctx.Err() == nil {
+		call.Noticef("on %s, %v: this command may lack what it sets", c.Machine, err)
+	}
+	switch spec.Env, spec.Args = env.With(asked...), api.Strings[string](request.Command); len(spec.Args) {
+	case 0:
+		spec.Args = c.Profile.PlainShell()
+	case 1:
+		spec.Args = c.Profile.ArgsFor(spec.Args[0], spec.Env, spec.Dir)
+	}
+	spec.Program = spec.Args[0]
 	return spec
 }
 

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"bufio"
 	"errors"
 	"io"
 	"log/slog"
@@ -16,7 +17,35 @@ import (
 type Socket struct {
 	net.Conn
 	silence atomic.Int64
+	// ahead takes in several packets with one system call.
+	ahead *bufio.Reader
+	// held is the first part of a packet that is being written.
+	held []byte
 }
+
+// splitAt is where the SSH library cuts a longer packet into two writes. No whole
+// packet, and no second part, has this length: with GCM each is 4 over a multiple of 16.
+const splitAt = 4096
+
+// Write sends each packet with one system call, which wakes the other end once.
+func (s *Socket) Write(data []byte) (int, error) {
+	switch {
+	case len(s.held) > 0:
+		parts := net.Buffers{s.held, data}
+		s.held = s.held[:0]
+		_, err := parts.WriteTo(s.Conn)
+		return len(data), err
+	case len(data) == splitAt:
+		s.held = append(s.held, data...)
+		return len(data), nil
+	default:
+		return s.Conn.Write(data)
+	}
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(buf []byte) (int, error) { return f(buf) }
 
 // ExpectTraffic makes the connection end once nothing has arrived for limit.
 // Any bytes count, so a heartbeat stuck behind bulk data does no harm.
@@ -26,6 +55,17 @@ func (s *Socket) ExpectTraffic(limit time.Duration) {
 }
 
 func (s *Socket) Read(buf []byte) (int, error) {
+	// Only bulk data is worth the buffer.
+	if s.ahead == nil && len(buf) > 16<<10 {
+		s.ahead = bufio.NewReaderSize(readerFunc(s.readConn), 256<<10)
+	}
+	if s.ahead != nil {
+		return s.ahead.Read(buf)
+	}
+	return s.readConn(buf)
+}
+
+func (s *Socket) readConn(buf []byte) (int, error) {
 	limit, began := time.Duration(s.silence.Load()), time.Now()
 	if limit > 0 {
 		_ = s.SetReadDeadline(began.Add(limit))

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// result is a row's figures. With no peer, it is a cost.
+type result struct {
+	ours, theirs figure
+	peer         string
+}
+
+// figure is a median, and the range of the middle half of the samples.
+type figure struct {
+	median, low, high float64
+	unit              string
+}
+
+func (r result) String() string {
+	if r.peer == "" {
+		return fmt.Sprintf("%s | | |", r.ours)
+	}
+	return fmt.Sprintf("%s | %s | %s | %.2f×", r.ours, r.peer, r.theirs, r.theirs.median/r.ours.median)
+}
+
+func (f figure) String() string {
+	if f.low == f.high {
+		return fmt.Sprintf("%.4g %s", f.median, f.unit)
+	}
+	return fmt.Sprintf("%.4g %s ±%.0f%%", f.median, f.unit, 50*(f.high-f.low)/f.median)
+}
+
+func single(value float64, unit string) figure { return figure{value, value, value, unit} }
+
+func summarise(samples []time.Duration) figure {
+	slices.Sort(samples)
+	at := func(quarter int) float64 { return float64(samples[len(samples)*quarter/4].Microseconds()) / 1000 }
+	return figure{at(2), at(1), at(3), "ms"}
+}
+
+// trial does the work once, checks its result, and returns the time that counts.
+type trial func() (time.Duration, error)
+
+// compare runs the two in turn, so that whatever else the machine does falls on
+// both alike. The first round only warms up.
+func compare(rounds int, ours trial, peer string, theirs trial) (result, error) {
+	var samples [2][]time.Duration
+	for round := range rounds + 1 {
+		for side, run := range []trial{ours, theirs} {
+			took, err := run()
+			if err != nil {
+				return result{}, err
+			}
+			if round > 0 {
+				samples[side] = append(samples[side], took)
+			}
+		}
+	}
+	return result{summarise(samples[0]), summarise(samples[1]), peer}, nil
+}
+
+// printing times a command that has to succeed, and to print exactly want.
+func printing(want string, command func() *exec.Cmd) trial {
+	return func() (time.Duration, error) {
+		var stdout, stderr bytes.Buffer
+		cmd := command()
+		cmd.Stdout, cmd.Stderr = &stdout, &stderr
+		began := time.Now()
+		err := cmd.Run()
+		took := time.Since(began)
+		if err != nil || stdout.String() != want {
+			return 0, fmt.Errorf("%s printed %q and not %q (%v): %s", cmd, stdout.String(), want, err, stderr.String())
+		}
+		return took, nil
+	}
+}
+
+var residentLine = regexp.MustCompile(`VmRSS:\s+(\d+) kB`)
+
+// residentMB is the memory of the largest of the processes, program text included.
+func residentMB(processes ...*os.Process) (largest float64, err error) {
+	for _, process := range processes {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid))
+		if err != nil {
+			return 0, err
+		}
+		kilobytes, err := strconv.ParseFloat(string(residentLine.FindSubmatch(status)[1]), 64)
+		if err != nil {
+			return 0, err
+		}
+		largest = max(largest, kilobytes*1024/1e6)
+	}
+	return largest, nil
+}
