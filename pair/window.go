@@ -97,7 +97,8 @@ func (p *Pairer) Pair(ctx context.Context, target string, person Person, keeper 
 	seeking.Go(func() { stop(w.seek(target)) })
 	seeking.Go(func() {
 		// By the wall clock, so that sleep does not hold the window open.
-		for time.Now().Before(closes) && sleep(ctx, time.Second) {
+		for time.Now().Before(closes) && ctx.Err() == nil {
+			sleep(ctx, time.Second)
 		}
 		stop(api.Errorf(api.TimedOut, "no pairing was confirmed within %.0f minutes", windowTime.Minutes()).
 			Hintf("run `ibeji pair` on both machines; if they do not find each other, give one the other's address"))

