@@ -55,7 +55,7 @@ func redact(s string) string {
 
 // hideRandom hides the parts of a run that look random, and keeps those of a path.
 func hideRandom(run string) string {
-	if run[0] != '/' && looksRandom(run) {
+	if looksRandom(run) {
 		return hidden
 	}
 	parts := strings.Split(run, "/")

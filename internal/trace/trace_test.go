@@ -44,7 +44,7 @@ func TestRandomTokensAreHidden(t *testing.T) {
 func TestCommandsAndPathsAreKept(t *testing.T) {
 	for _, line := range []string{
 		"(in ~/code/atlas, sets CI) go test -run TestSomethingWithALongName ./internal/service/...", "ls /usr/lib/x86_64-linux-gnu/libssl3",
-		"mkdir -p src/main/java/com/example/UserAccountService", "git log --format=%h -n 5", "echo $((1 << 3))", "curl http://localhost:3000/health",
+		"ls /tmp/go-build123456789/b001/exe", "mkdir -p src/main/java/com/example/UserAccountService", "git log --format=%h -n 5", "echo $((1 << 3))", "curl http://localhost:3000/health",
 	} {
 		if got := Clean(line); got != line {
 			t.Errorf("%q became %q", line, got)

@@ -54,6 +54,8 @@ func compare(rounds int, ours trial, peer string, theirs trial) (result, error) 
 	var samples [2][]time.Duration
 	for round := range rounds + 1 {
 		for side, run := range []trial{ours, theirs} {
+			// What the other left to tidy up is not this one's to pay for.
+			time.Sleep(5 * time.Millisecond)
 			took, err := run()
 			if err != nil {
 				return result{}, err
