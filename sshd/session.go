@@ -20,6 +20,7 @@ const maxAmbient = 64
 // session turns a stock client's session channel into a call of api.Run.
 type session struct {
 	channel  ssh.Channel
+	agent    string
 	request  api.RunRequest
 	controls api.Mailbox
 	leave    context.CancelCauseFunc
@@ -89,7 +90,13 @@ func (s *session) prepare(request *ssh.Request) bool {
 	switch request.Type {
 	case "env":
 		var variable struct{ Name, Value string }
-		return ssh.Unmarshal(request.Payload, &variable) == nil && s.setAmbient(variable.Name, variable.Value)
+		if ssh.Unmarshal(request.Payload, &variable) != nil {
+			return false
+		} else if variable.Name == api.AgentVariable {
+			s.agent = variable.Value
+			return true
+		}
+		return s.setAmbient(variable.Name, variable.Value)
 	case "pty-req":
 		var pty struct {
 			Term                         string
@@ -131,7 +138,7 @@ func (s *session) run(ctx context.Context, call api.Handler) {
 	}
 	encoded, err := json.Marshal(request)
 	if err == nil {
-		encoded, err = call(ctx, api.Header{Op: api.Run.Name, Via: "ssh", Request: encoded}, api.Streams{
+		encoded, err = call(ctx, api.Header{Op: api.Run.Name, Via: "ssh", Agent: s.agent, Request: encoded}, api.Streams{
 			Input:    input,
 			Stdout:   closableOutput{s},
 			Stderr:   s.channel.Stderr(),

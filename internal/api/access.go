@@ -61,6 +61,9 @@ func OneOf[S ~string](what string, value S, choices []S) error {
 // Asker is a machine ("laptop"), or an agent that it vouches for ("claude@laptop").
 type Asker string
 
+// AgentVariable is set in a coding agent's environment, to its name.
+const AgentVariable = "IBEJI_AGENT"
+
 // NewAsker names an agent on a machine or, with no agent, the machine.
 func NewAsker(agent, machine string) Asker {
 	if agent == "" {
@@ -105,6 +108,8 @@ type Access struct {
 	Grants []Grant `json:"grants"`
 	// Exceptions are the grants that a person set, apart from the mode.
 	Exceptions []Grant `json:"exceptions"`
+	// Allowances are the rules that stand in for a person for a time.
+	Allowances []Rule `json:"allowances"`
 }
 
 // ModeRequest sets the mode, for good or for a time.

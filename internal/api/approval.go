@@ -58,9 +58,12 @@ type Rule struct {
 	Kind         Choice       `json:"kind"`
 	Capabilities []Capability `json:"capabilities"`
 
-	Command []Raw     `json:"command,omitempty"`
-	Cwd     Raw       `json:"cwd,omitempty"`
-	Env     []Raw     `json:"env,omitempty"`
+	Command []Raw `json:"command,omitempty"`
+	Cwd     Raw   `json:"cwd,omitempty"`
+	// Env has each variable's name, and a salted hash in place of its value.
+	Env []Raw `json:"env,omitempty"`
+	// Piped is set if the person was told that the command may read piped input.
+	Piped   bool      `json:"piped,omitempty"`
 	Space   string    `json:"space,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`
 

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"time"
 )
 
@@ -59,12 +60,9 @@ func (op Op[Request, Reply]) Stream(ctx context.Context, c Client, request Reque
 }
 
 func (c Client) call(ctx context.Context, header Header, streams Streams) (json.RawMessage, error) {
+	frames := &upgraded{}
 	if c.Timeout > 0 {
-		silent := Errorf(Deadline, "the %s allowed ran out, with no word on whether the work has stopped", c.Timeout).
-			Hintf("see `ibeji devices`, and `ibeji trace` on the other machine")
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout+timeoutGrace, silent)
-		defer cancel()
+		frames.deadline = time.Now().Add(c.Timeout)
 	}
 	frame, err := header.Frame()
 	if err != nil {
@@ -75,7 +73,12 @@ func (c Client) call(ctx context.Context, header Header, streams Streams) (json.
 	if err != nil {
 		return nil, err
 	}
-	reply, err := Converse(ctx, &upgraded{Conn: conn}, streams)
+	frames.Conn = conn
+	reply, err := Converse(ctx, frames, streams)
+	if errors.Is(err, ErrCut) && errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, Errorf(Deadline, "the %s allowed ran out, with no word on whether the work has stopped", c.Timeout).
+			Hintf("see `ibeji devices`, and `ibeji trace` on the other machine")
+	}
 	if errors.Is(err, ErrCut) && Is(err, Failed) {
 		return nil, Errorf(Unreachable, "this machine's daemon stopped during the call").Hintf("try again, which starts it anew")
 	}
@@ -117,9 +120,15 @@ func (c Client) Answers() bool {
 type upgraded struct {
 	net.Conn
 	frames io.Reader
+	// Past the deadline only silence ends the call, so that output which is merely
+	// read slowly is not lost.
+	deadline time.Time
 }
 
 func (u *upgraded) Read(buf []byte) (int, error) {
+	if !u.deadline.IsZero() {
+		_ = u.SetReadDeadline(time.Now().Add(max(time.Until(u.deadline), 0) + timeoutGrace))
+	}
 	if u.frames == nil {
 		source := bufio.NewReader(u.Conn)
 		if err := readUpgrade(source); err != nil {

@@ -20,6 +20,9 @@ const (
 	Denied          Code = "denied"
 	Paused          Code = "paused"
 	TimedOut        Code = "timed_out"
+	NotSynced       Code = "not_synced"
+	SyncConflict    Code = "sync_conflict"
+	Halted          Code = "halted"
 	Deadline        Code = "deadline"
 	Usage           Code = "usage"
 	NotFound        Code = "not_found"
@@ -40,6 +43,8 @@ func (c Code) ExitStatus() int {
 		return 254
 	case TimedOut:
 		return 253
+	case NotSynced, SyncConflict:
+		return 252
 	case Deadline:
 		return 124
 	case Usage:

@@ -46,6 +46,13 @@ func showMode(access api.Access) {
 	for _, grant := range access.Exceptions {
 		remark("except as set by `ibeji access`: %s", grant.Describe())
 	}
+	showAllowances(access)
+}
+
+func showAllowances(access api.Access) {
+	for _, rule := range access.Allowances {
+		remark("by rule %s, %s is not asked about %s", rule.ID, rule.Who, describeRule(rule))
+	}
 }
 
 func accessCommand() *cobra.Command {
@@ -108,6 +115,7 @@ func showAccess(access api.Access) {
 		rows = append(rows, row)
 	}
 	table(rows...)
+	showAllowances(access)
 	if access.Paused {
 		remark("the twin's agents are paused: `ibeji resume` lets them go on")
 	}

@@ -111,7 +111,7 @@ func rulesCommand() *cobra.Command {
 	})
 	cmd.AddCommand(reporting(&cobra.Command{
 		Use:               "revoke ID",
-		Short:             "Forget a rule, and stop what runs by it",
+		Short:             "Forget a rule, and stop what it let start unasked",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completing(api.Rules, func(rule api.Rule) string { return rule.ID }),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -128,12 +128,15 @@ func showRules(rules []api.Rule) {
 	}
 	rows := [][]string{{"ID", "WHO", "USES", "ALLOWS"}}
 	for _, rule := range rules {
-		allows := map[api.Choice]string{
-			api.Always:   api.RunRequest{Command: rule.Command, Cwd: rule.Cwd, Env: rule.Env}.Describe(),
-			api.InSpace:  "any command in the space " + rule.Space,
-			api.ForATime: fmt.Sprintf("any %s until %s", strings.Join(api.Strings[string](rule.Capabilities), " and "), clock(rule.Expires)),
-		}[rule.Kind]
-		rows = append(rows, []string{rule.ID, string(rule.Who), fmt.Sprint(rule.Uses), allows})
+		rows = append(rows, []string{rule.ID, string(rule.Who), fmt.Sprint(rule.Uses), describeRule(rule)})
 	}
 	table(rows...)
+}
+
+func describeRule(rule api.Rule) string {
+	return map[api.Choice]string{
+		api.Always:   api.RunRequest{Command: rule.Command, Cwd: rule.Cwd, Env: rule.Env}.Describe(),
+		api.InSpace:  "any command in the space " + rule.Space,
+		api.ForATime: fmt.Sprintf("any %s until %s", strings.Join(api.Strings[string](rule.Capabilities), " and "), clock(rule.Expires)),
+	}[rule.Kind]
 }

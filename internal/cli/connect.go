@@ -23,7 +23,7 @@ const handoverTime = 15 * time.Second
 func connect(device string) (api.Client, error) {
 	dir, err := state.Locate()
 	client := api.Client{
-		Socket: dir.APISocket(), Device: device, Via: "cli", Agent: os.Getenv("IBEJI_AGENT"),
+		Socket: dir.APISocket(), Device: device, Via: "cli", Agent: os.Getenv(api.AgentVariable),
 		Notice: func(notice string) { remark("ibeji: %s", notice) },
 	}
 	client.StartDaemon = func(ctx context.Context) error {

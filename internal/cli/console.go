@@ -9,13 +9,23 @@ import (
 	"os/signal"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"ibeji/internal/api"
 	"ibeji/internal/host"
+)
+
+const (
+	// lastInterrupt is the Ctrl-C that gives up on a job, and hangs it up.
+	lastInterrupt = 3
+	// interruptGrace lets a job whose input was interrupted end by itself.
+	interruptGrace = 2 * time.Second
+	settleSignal   = syscall.SIGUSR2
 )
 
 // console joins this process's streams, signals and terminal to a job's.
@@ -27,12 +37,15 @@ type console struct {
 	relaying sync.WaitGroup
 	end      context.CancelCauseFunc
 	started  bool
-	cooked   *term.State
+	cooked   atomic.Pointer[term.State]
+	// interrupts counts the Ctrl-Cs. settled receives once those so far are counted.
+	interrupts atomic.Int32
+	settled    chan struct{}
 }
 
 // attachConsole returns a context that ends if the person gives up on the job.
 func attachConsole(ctx context.Context, withTerminal bool) (context.Context, *console) {
-	c := &console{input: kindOfInput(), controls: api.NewMailbox()}
+	c := &console{input: kindOfInput(), controls: api.NewMailbox(), settled: make(chan struct{}, 1)}
 	ctx, c.end = context.WithCancelCause(ctx)
 	if withTerminal {
 		c.terminal = &api.Terminal{Size: terminalSize(), Modes: host.TerminalModes(syscall.Stdin)}
@@ -74,22 +87,26 @@ func terminalSize() api.Size {
 
 func (c *console) streams(ctx context.Context) api.Streams {
 	return api.Streams{
-		Input: os.Stdin, Stdout: pipeEnd{os.Stdout}, Stderr: pipeEnd{os.Stderr}, Controls: c.controls,
+		Input: c, Stdout: pipeEnd{os.Stdout}, Stderr: pipeEnd{os.Stderr}, Controls: c.controls,
 		Event: func(json.RawMessage) error { return c.takeOver(ctx) },
 	}
 }
 
 // takeOver is called once the job has started. Until then a signal simply ends
 // this process, which withdraws the request.
-func (c *console) takeOver(ctx context.Context) (err error) {
+func (c *console) takeOver(ctx context.Context) error {
 	if c.started {
 		return nil
 	}
 	c.started = true
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, settleSignal)
 	c.relaying.Go(func() { c.relay(ctx, signals) })
 	if c.terminal == nil {
+		if c.input == api.TypedInput {
+			// After Ctrl-Z and bg, a read is to fail and not to stop the output too.
+			signal.Ignore(syscall.SIGTTIN)
+		}
 		return nil
 	}
 	// These still end the process, which hangs the job up, but the terminal is put back first.
@@ -98,9 +115,11 @@ func (c *console) takeOver(ctx context.Context) (err error) {
 		c.controls.Post(api.RunControl{Resize: &size})
 	}
 	if c.input == api.TypedInput {
-		c.cooked, err = term.MakeRaw(syscall.Stdin)
+		cooked, err := term.MakeRaw(syscall.Stdin)
+		c.cooked.Store(cooked)
+		return err
 	}
-	return err
+	return nil
 }
 
 func (c *console) relay(ctx context.Context, signals <-chan os.Signal) {
@@ -112,7 +131,15 @@ func (c *console) relay(ctx context.Context, signals <-chan os.Signal) {
 			switch number := caught.(syscall.Signal); number {
 			case syscall.SIGWINCH:
 				c.controls.Post(api.RunControl{Resize: new(terminalSize())})
+			case settleSignal:
+				select {
+				case c.settled <- struct{}{}:
+				default:
+				}
 			case syscall.SIGINT, syscall.SIGQUIT:
+				if c.interrupts.Add(1) == lastInterrupt {
+					c.dieInterrupted()
+				}
 				c.controls.Post(api.RunControl{Signal: strings.TrimPrefix(unix.SignalName(number), "SIG")})
 			default:
 				c.end(exitStatus(128 + int(number)))
@@ -124,9 +151,43 @@ func (c *console) relay(ctx context.Context, signals <-chan os.Signal) {
 func (c *console) detach() {
 	c.end(nil)
 	c.relaying.Wait()
-	if c.cooked != nil {
-		_ = term.Restore(syscall.Stdin, c.cooked)
+	c.restore()
+}
+
+func (c *console) restore() {
+	if cooked := c.cooked.Load(); cooked != nil {
+		_ = term.Restore(syscall.Stdin, cooked)
 	}
+}
+
+// dieInterrupted ends by the signal, which is what stops a shell's loop or script.
+func (c *console) dieInterrupted() {
+	c.restore()
+	signal.Reset(syscall.SIGINT)
+	_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
+	// The signal may have been ignored from the start.
+	time.Sleep(100 * time.Millisecond)
+	os.Exit(128 + int(syscall.SIGINT))
+}
+
+// Read is the job's input.
+func (c *console) Read(buf []byte) (int, error) {
+	n, err := os.Stdin.Read(buf)
+	for errors.Is(err, syscall.EIO) && host.InBackground(syscall.Stdin) {
+		time.Sleep(100 * time.Millisecond)
+		n, err = os.Stdin.Read(buf)
+	}
+	if err != io.EOF || c.input != api.PipedInput {
+		return n, err
+	}
+	// Ctrl-C also kills whatever fills the pipe, and then this is no true end. A
+	// signal to ourselves comes in behind the one that would say so.
+	_ = syscall.Kill(os.Getpid(), settleSignal)
+	if <-c.settled; c.interrupts.Load() == 0 {
+		return n, err
+	}
+	time.Sleep(interruptGrace)
+	return n, exitStatus(128 + int(syscall.SIGINT))
 }
 
 // pipeEnd ends the command quietly when its reader has gone, as in `… | head`.

@@ -77,7 +77,7 @@ func showInfo(info api.DeviceInfo) {
 func unpairCommand() *cobra.Command {
 	return reporting(&cobra.Command{
 		Use:   "unpair",
-		Short: "Forget the twin, and end all that it is doing here",
+		Short: "Forget the twin, and end its jobs here",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return report(cmd, api.Unpair, "", api.None{}, func(former api.Unpaired) {

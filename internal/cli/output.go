@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -13,6 +14,17 @@ import (
 	"ibeji/internal/api"
 	"ibeji/internal/text"
 )
+
+// results is stdout, which remembers a failure: a result that was not written is no success.
+var results stdout
+
+type stdout struct{ err error }
+
+func (s *stdout) Write(data []byte) (n int, err error) {
+	n, err = os.Stdout.Write(data)
+	s.err = cmp.Or(s.err, err)
+	return n, err
+}
 
 // reporting gives a command the --json flag.
 func reporting(cmd *cobra.Command) *cobra.Command {
@@ -41,7 +53,7 @@ func report[Request, Reply any](cmd *cobra.Command, op api.Op[Request, Reply], d
 func present[Result any](cmd *cobra.Command, result Result, show func(Result)) error {
 	if !wantsJSON(cmd) {
 		show(result)
-		return nil
+		return results.err
 	}
 	encoder := json.NewEncoder(os.Stdout)
 	encoder.SetIndent("", "  ")
@@ -51,7 +63,7 @@ func present[Result any](cmd *cobra.Command, result Result, show func(Result)) e
 
 // say prints a line of the result. Its text may be another machine's.
 func say(format string, args ...any) {
-	fmt.Println(text.Visible(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(&results, text.Visible(fmt.Sprintf(format, args...)))
 }
 
 // remark prints a line that is not part of the result.
@@ -61,7 +73,7 @@ func remark(format string, args ...any) {
 
 // table prints rows in columns.
 func table(rows ...[]string) {
-	columns := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	columns := tabwriter.NewWriter(&results, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {

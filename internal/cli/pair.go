@@ -50,6 +50,9 @@ func pairUp(ctx context.Context, request api.PairRequest) error {
 		return err
 	}
 	if hasTwin := len(access.Grants) > 0; hasTwin {
+		if request.Mode != "" && request.Target != "" {
+			defer remark("--mode is only for a new pairing: set it with `ibeji mode`")
+		}
 		moved, err := api.Pair.Call(ctx, client, request)
 		if err == nil {
 			say("%s is now at %s", moved.Name, moved.Address)

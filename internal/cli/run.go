@@ -45,6 +45,12 @@ shell command line.`,
 			return run(cmd.Context(), device, request, flags)
 		},
 	}
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if strings.HasPrefix(err.Error(), "unknown") {
+			return usage(cmd, "%v; the command goes after --", err)
+		}
+		return err
+	})
 	cmd.Flags().StringVar(&flags.cwd, "cwd", "", "run in `DIR`; a folder under your home means the same one under the twin's")
 	cmd.Flags().StringArrayVarP(&flags.env, "env", "e", nil, "set a variable, as `K=V`; K alone passes its value here")
 	cmd.Flags().BoolVarP(&flags.terminal, "tty", "t", false, "give the command a terminal")
@@ -104,6 +110,9 @@ func run(ctx context.Context, device string, request api.RunRequest, flags runFl
 	exit, err := api.Run.Stream(ctx, client, request, console.streams(ctx))
 	if err != nil {
 		return err
+	}
+	if exit.Signal == "INT" && console.interrupts.Load() > 0 {
+		console.dieInterrupted()
 	}
 	return exitStatus(exit.Status)
 }

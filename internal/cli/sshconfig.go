@@ -21,7 +21,7 @@ pinned, at its current address, and under the same gate as "ibeji run".`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !install {
-				return report(cmd, api.SSHConfig, "", api.None{}, func(setup api.SSHSetup) { fmt.Print(setup.Config) })
+				return report(cmd, api.SSHConfig, "", api.None{}, func(setup api.SSHSetup) { fmt.Fprint(&results, setup.Config) })
 			}
 			return installSSHConfig(cmd)
 		},

@@ -113,6 +113,19 @@ func TestRules(t *testing.T) {
 	laptop.run("echo", "hi").shows("waiting")
 }
 
+func TestRulesKeepNoValues(t *testing.T) {
+	laptop, desktop := twins(t, api.PromptMode)
+	withToken := func(value string) *process { return laptop.ibeji("run", "-e", "TOKEN="+value, "--", "true").start() }
+	job := withToken("hunter2")
+	desktop.ibeji("approve", desktop.prompt().ID, "--always").ok()
+	job.ok()
+	withToken("hunter2").ok()
+	withToken("other").shows("waiting")
+	if strings.Contains(desktop.read(".ibeji/access.json"), "hunter2") {
+		t.Error("the value was stored")
+	}
+}
+
 func TestTimedAccess(t *testing.T) {
 	laptop, desktop := twins(t, api.PromptMode)
 	first, second := laptop.run("echo", "1").start(), laptop.run("echo", "2").start()
@@ -121,7 +134,8 @@ func TestTimedAccess(t *testing.T) {
 	second.prints("2\n")
 	job := laptop.run(lingering)
 	job.shows("begun")
-	desktop.ibeji("rules", "revoke", list[api.Rule](desktop, "rules")[0].ID).ok()
+	desktop.ibeji("access").shows("laptop is not asked about any run until")
+	desktop.ibeji("mode", "prompt").ok()
 	job.fails(api.Denied)
 
 	desktop.ibeji("mode", "bypass", "--for", "6s").shows("bypass until .*, then prompt")
@@ -154,6 +168,7 @@ func TestAgents(t *testing.T) {
 	asAgent := func(command string) *process { return laptop.run(command).env("IBEJI_AGENT=claude") }
 	desktop.ibeji("access", "set", "claude@laptop", "run", "deny").shows(`claude@laptop +allow +allow +allow +deny`)
 	asAgent("true").fails(api.Denied)
+	laptop.ssh("desktop", "true").env("IBEJI_AGENT=claude").fails(api.Denied)
 	laptop.run("true").ok()
 	desktop.ibeji("access", "remove", "claude@laptop").ok()
 
@@ -181,7 +196,8 @@ func TestTheAskerNeverAnswersOrWidens(t *testing.T) {
 		"exec env -i IBEJI_HOME=$IBEJI_HOME " + binary + " access set laptop write allow": "set access: laptop write allow",
 		"ibeji access remove claude@laptop":                                               "remove the limits on claude@laptop",
 		"ibeji run desktop -- ibeji access set laptop write ask":                          "set access: laptop write ask",
-		"ibeji unpair": "unpair this machine",
+		"ibeji unpair":        "unpair this machine",
+		"ibeji daemon --stop": "stop this machine's daemon",
 		`curl -sf --unix-socket $IBEJI_HOME/api.sock -d '{"who":"laptop","capability":"write","level":"ask"}' http://ibeji/v1/access.set`: "set access: laptop write ask",
 	} {
 		attempt := laptop.run(line).start()

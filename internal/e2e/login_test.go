@@ -101,6 +101,11 @@ func TestProfileIsReadOnceAndAgainWhenItChanges(t *testing.T) {
 	}
 }
 
+func TestBashrcIsReadOnceAndInItsPlace(t *testing.T) {
+	laptop, _ := twins(t, api.BypassMode, withShell("bash", map[string]string{".profile": `. ~/.bashrc; export ORDER="$ORDER profile"`, ".bashrc": `export ORDER="$ORDER rc"`}))
+	laptop.run("printenv", "ORDER").prints(" rc profile\n")
+}
+
 func TestProfileThatHangsIsGivenUpOn(t *testing.T) {
 	laptop, desktop := twins(t, api.BypassMode, func(m *machine) { m.write(".profile", `echo $$ > "$HOME/pid"; sleep 300`) })
 	laptop.run("echo", "ran").prints("ran\n").shows("profile of /bin/sh")

@@ -93,7 +93,7 @@ func TestInput(t *testing.T) {
 
 func TestInputThatIsCutOffIsNoEndOfFile(t *testing.T) {
 	laptop, desktop := twins(t, api.BypassMode)
-	const script = `trap '' HUP TERM; echo $$ > pid; cat; touch acted`
+	const script = `(trap '' HUP TERM; sh -c 'echo $PPID' > pid; cat; touch acted); true`
 	for _, p := range []*process{laptop.run(script), laptop.ssh("desktop", script)} {
 		_, _ = p.openInput().WriteString("half")
 		p.shows("half")
@@ -103,6 +103,41 @@ func TestInputThatIsCutOffIsNoEndOfFile(t *testing.T) {
 			t.Fatalf("%s: the job acted on half its input", p.Args)
 		}
 	}
+}
+
+func TestInterruptedPipelineIsNoEndOfFile(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	for range 30 {
+		job := laptop.sh(`sh -c 'echo half; exec sleep 300' | ibeji run -- 'cat && touch acted'`)
+		job.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		job.shows("half")
+		check(t, syscall.Kill(-job.Process.Pid, syscall.SIGINT))
+		if job.exits(130); desktop.has("acted") {
+			t.Fatal("the job acted on half its input")
+		}
+	}
+}
+
+func TestInterruptStopsALoopAndAStubbornJob(t *testing.T) {
+	need(t, "bash")
+	laptop, _ := twins(t, api.BypassMode)
+	loop := laptop.command("bash", "-c", "for i in 1 2; do ibeji run -- '"+lingering+"'; echo next; done").onTerminal(80, 24)
+	loop.shows("begun")
+	loop.types("\x03")
+	loop.exits(130)
+
+	stubborn := laptop.run(`trap 'echo heard $((n += 1))' INT; echo heard 0; while :; do sleep 0.05; done`)
+	for _, heard := range "012" {
+		stubborn.shows("heard " + string(heard))
+		stubborn.signal(syscall.SIGINT)
+	}
+	stubborn.exits(130)
+}
+
+func TestTimeoutSparesOutputThatIsReadSlowly(t *testing.T) {
+	laptop, _ := twins(t, api.BypassMode)
+	laptop.run("true").ok()
+	laptop.sh("ibeji run --timeout 3s -- head -c 1000000 /dev/zero | (sleep 8; wc -c)").shows(`\b1000000\n`)
 }
 
 func TestExitStatus(t *testing.T) {

@@ -32,6 +32,8 @@ func SetMode(request api.ModeRequest) Edit {
 		} else {
 			p.Mode, p.TimedMode, p.Until = request.Mode, "", time.Time{}
 		}
+		// Whoever asks for prompts expects to get them.
+		p.Rules = without(p.Rules, func(rule api.Rule) bool { return rule.Kind == api.ForATime && request.Mode == api.PromptMode })
 		p.Grants = without(p.Grants, func(grant api.Grant) bool {
 			return p.isPreset(grant, now) || grant.Who == api.Asker(p.Twin) && looser(grant.Level, preset(request.Mode, grant.Capability))
 		})
@@ -46,6 +48,9 @@ func SetGrant(grant api.Grant) Edit {
 			return p, err
 		}
 		p.Grants = without(p.Grants, func(old api.Grant) bool { return old.Who == grant.Who && old.Capability == grant.Capability })
+		p.Rules = without(p.Rules, func(rule api.Rule) bool {
+			return rule.Kind == api.ForATime && rule.Who == grant.Who && slices.Contains(rule.Capabilities, grant.Capability)
+		})
 		if !p.isPreset(grant, now) {
 			p.Grants = append(p.Grants, grant)
 		}

@@ -29,7 +29,7 @@ var (
 	multiplexers = strings.Fields("tmux screen zellij script su login")
 	elevators    = strings.Fields("sudo doas pkexec run0 su")
 	// wrappers run the command that is among their arguments.
-	wrappers    = strings.Fields("sudo doas pkexec run0 env exec command builtin nohup nice ionice time timeout stdbuf setsid xargs busybox caffeinate flock chroot watch find")
+	wrappers    = strings.Fields("sudo doas pkexec run0 env exec command builtin nohup nice ionice time timeout stdbuf setsid xargs busybox caffeinate flock chroot watch find uv poetry pipenv npx mise nix")
 	evaluators  = strings.Fields("eval source .")
 	downloaders = strings.Fields("curl wget fetch")
 )
@@ -86,11 +86,11 @@ func (f *findings) readScript(script string, depth int) {
 func (f *findings) readCommand(words []string, depth int) {
 	if len(words) > 0 && slices.Contains(elevators, program(words[0])) {
 		f.flag(becomesRoot)
-		if len(operands(words[1:])) == 0 || hasOption(leadingOptions(words[1:]), "is", "--login", "--shell") {
+		if len(operands(words[1:])) == 0 || slices.ContainsFunc(words[1:min(len(words), 4)], asksForShell) {
 			f.openEnded = true
 		}
 	}
-	if len(words) > 0 && program(words[0]) == "find" && slices.Contains(words, "-delete") {
+	if slices.ContainsFunc(words, func(word string) bool { return program(word) == "find" }) && slices.Contains(words, "-delete") {
 		f.flag(recursiveDelete)
 	}
 	if words = unwrap(words); len(words) == 0 {
@@ -134,14 +134,14 @@ func readsProgram(words []string) bool {
 		return false
 	}
 	name, args := program(words[0]), words[1:]
-	if strings.HasPrefix(words[0], "$") && !strings.Contains(words[0], "/") || slices.Contains(multiplexers, name) {
+	if strings.HasPrefix(words[0], "$") && !strings.Contains(words[0], "/") || slices.Contains(multiplexers, name) && !slices.Contains(args, "ls") {
 		return true
 	}
 	if !takesCode(words) {
 		return false
 	}
 	options := leadingOptions(args)
-	if slices.Contains(options, "--version") {
+	if len(args) == 1 && slices.Contains([]string{"--version", "-V"}, args[0]) || name == "node" && slices.Equal(args, []string{"-v"}) {
 		return false
 	}
 	fromInput := func(word string) bool {
@@ -152,6 +152,10 @@ func readsProgram(words []string) bool {
 		return len(given) == 0 || fromInput(given[0]) || hasOption(options, "s")
 	}
 	return len(given) == 0 || fromInput(given[0]) || slices.Contains(options, "-i")
+}
+
+func asksForShell(option string) bool {
+	return slices.Contains([]string{"-i", "-s", "-iu", "-su", "--login", "--shell"}, option)
 }
 
 func takesCode(words []string) bool {

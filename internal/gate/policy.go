@@ -1,7 +1,10 @@
 package gate
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"ibeji/internal/api"
@@ -140,10 +143,20 @@ func answers(rule api.Rule, who api.Asker, capability api.Capability, action Act
 	case api.InSpace:
 		return command != nil && action.Space != "" && action.Space == rule.Space
 	case api.Always:
-		return command != nil && slices.Equal(command.Command, rule.Command) && command.Cwd == rule.Cwd && slices.Equal(command.Env, rule.Env)
+		return command != nil && slices.Equal(command.Command, rule.Command) && command.Cwd == rule.Cwd &&
+			slices.Equal(sealed(rule.ID, command.Env), rule.Env) && (rule.Piped || command.Input != api.PipedInput)
 	default:
 		return false
 	}
+}
+
+// sealed lets a rule know variables again without keeping their values.
+func sealed(salt string, env []api.Raw) (hashes []api.Raw) {
+	for _, pair := range env {
+		name, _, _ := strings.Cut(string(pair), "=")
+		hashes = append(hashes, api.Raw(fmt.Sprintf("%s=%x", name, sha256.Sum256([]byte(salt+string(pair))))))
+	}
+	return hashes
 }
 
 // askers lists everyone that the policy has something to say about.
@@ -166,6 +179,7 @@ func (p Policy) Access(now time.Time) api.Access {
 	if now.Before(p.Until) {
 		access.Until, access.Then = p.Until, p.Mode
 	}
+	access.Allowances = append([]api.Rule{}, without(p.Rules, func(rule api.Rule) bool { return rule.Kind != api.ForATime })...)
 	for _, who := range p.askers() {
 		for _, capability := range api.Capabilities {
 			access.Grants = append(access.Grants, api.Grant{Who: who, Capability: capability, Level: p.level(who, capability, now)})

@@ -35,6 +35,8 @@ func TestDecide(t *testing.T) {
 	makeTest := running("/a", "make", "test")
 	withEnv, inSpace := running("/a", "make", "test"), running("/a", "anything")
 	withEnv.Command.Env, inSpace.Space = []api.Raw{"CC=x"}, "atlas"
+	piped := running("/a", "make", "test")
+	piped.Command.Input = api.PipedInput
 	always := api.Rule{Kind: api.Always, Command: []api.Raw{"make", "test"}, Cwd: "/a"}
 	forAnHour := api.Rule{Kind: api.ForATime, Expires: noon.Add(time.Hour)}
 
@@ -76,6 +78,7 @@ func TestDecide(t *testing.T) {
 		"a rule is for one folder":      {rule(prompt, always), "laptop", running("/b", "make", "test"), api.Ask},
 		"a rule is for exact words":     {rule(prompt, always), "laptop", running("/a", "make test"), api.Ask},
 		"a rule is for one environment": {rule(prompt, always), "laptop", withEnv, api.Ask},
+		"a rule is not for a new pipe":  {rule(prompt, always), "laptop", piped, api.Ask},
 		"a space rule":                  {rule(prompt, api.Rule{Kind: api.InSpace, Space: "atlas"}), "laptop", inSpace, api.Allow},
 		"a space rule, elsewhere":       {rule(prompt, api.Rule{Kind: api.InSpace, Space: "atlas"}), "laptop", makeTest, api.Ask},
 		"a timed rule":                  {rule(prompt, forAnHour), "laptop", withEnv, api.Allow},

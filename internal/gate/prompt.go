@@ -173,7 +173,8 @@ func newRule(waiting *prompt, answer api.AnswerRequest, now time.Time) api.Rule 
 	rule := api.Rule{ID: api.NewID(), Who: waiting.approval.Who, Kind: answer.Choice, Capabilities: waiting.approval.Capabilities, Created: now}
 	switch answer.Choice {
 	case api.Always:
-		rule.Command, rule.Cwd, rule.Env = action.Command.Command, action.Command.Cwd, action.Command.Env
+		rule.Command, rule.Cwd, rule.Env = action.Command.Command, action.Command.Cwd, sealed(rule.ID, action.Command.Env)
+		rule.Piped = action.Command.Input == api.PipedInput || action.Command.Input == api.UnknownInput
 	case api.InSpace:
 		rule.Space = action.Space
 	default:

@@ -54,8 +54,8 @@ func calls(node syntax.Node, matches func(words []string) bool) (found bool) {
 // values of those that shells and interpreters commonly give one.
 func leadingOptions(args []string) []string {
 	n := 0
-	for n < len(args) && len(args[n]) > 1 && args[n][0] == '-' {
-		takesValue := slices.Contains([]string{"-O", "-W", "-X", "--rcfile", "--init-file", "--require", "--import"}, args[n]) ||
+	for n < len(args) && len(args[n]) > 1 && strings.ContainsAny(args[n][:1], "-+") {
+		takesValue := slices.Contains([]string{"-O", "-W", "-X", "-r", "--rcfile", "--init-file", "--require", "--import"}, args[n]) ||
 			args[n][1] != '-' && strings.HasSuffix(args[n], "o")
 		if n++; takesValue {
 			n++

@@ -82,7 +82,8 @@ func (j *Job) end(hangUp bool, exited <-chan struct{}) {
 	if hangUp || j.spec.Terminal != nil {
 		j.signalSession(syscall.SIGHUP)
 	}
-	if !hangUp {
+	// Whatever stayed would take the closing of the pipe for the end of its input.
+	if !hangUp || j.plumbing.midInput.Load() {
 		j.signalSession(syscall.SIGTERM)
 		exited = nil
 	}

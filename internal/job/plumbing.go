@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/creack/pty"
@@ -30,10 +31,13 @@ type plumbing struct {
 	child   [3]*os.File
 	input   *os.File
 	outputs map[*os.File]io.Writer
+	// midInput is set while piped input has begun and not ended.
+	midInput atomic.Bool
 }
 
 func newPlumbing(spec Spec) (*plumbing, error) {
 	p := &plumbing{outputs: map[*os.File]io.Writer{}}
+	p.midInput.Store(spec.Kind == api.PipedInput)
 	open := p.openPipes
 	if spec.Terminal != nil {
 		open = p.openTerminal
@@ -102,6 +106,9 @@ func (p *plumbing) feed(spec Spec) error {
 	midLine := false
 	for {
 		n, err := spec.Input.Read(buf[:])
+		if n > 0 && spec.Kind == api.UnknownInput && spec.Terminal == nil || err == io.EOF {
+			p.midInput.Store(err != io.EOF)
+		}
 		if n > 0 {
 			if _, err := p.input.Write(buf[:n]); err != nil {
 				// The job has closed its input, as it may.
@@ -116,10 +123,11 @@ func (p *plumbing) feed(spec Spec) error {
 			return err
 		case spec.Terminal == nil:
 			p.input.Close()
-		case spec.TypeEOF && midLine:
-			// The first only ends the line.
+		case spec.Kind != api.PipedInput:
+		case midLine:
+			// A terminal cannot be half closed, so the end is typed. The first only ends the line.
 			_, _ = p.input.Write(bytes.Repeat([]byte{endOfFile}, 2))
-		case spec.TypeEOF:
+		default:
 			_, _ = p.input.Write([]byte{endOfFile})
 		}
 		return nil

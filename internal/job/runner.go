@@ -40,8 +40,8 @@ type Spec struct {
 
 	// Input is nil for none. Any error from it but io.EOF stops the job.
 	Input io.Reader
-	// TypeEOF has the end of Input typed into the terminal, which cannot be half closed.
-	TypeEOF        bool
+	// Kind says where Input comes from. Only piped input has an end that matters.
+	Kind           api.Input
 	Stdout, Stderr io.Writer
 }
 

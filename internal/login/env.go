@@ -1,7 +1,6 @@
 package login
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -47,7 +46,7 @@ func nameOf(pair string) string {
 }
 
 // sessionVariables are those that a login manager sets, and a profile cannot.
-var sessionVariables = strings.Fields(`PATH LANG LANGUAGE TZ TMPDIR DISPLAY WAYLAND_DISPLAY XAUTHORITY
+var sessionVariables = strings.Fields(`LANG LANGUAGE TZ TMPDIR DISPLAY WAYLAND_DISPLAY XAUTHORITY
 	DBUS_SESSION_BUS_ADDRESS SSH_AUTH_SOCK ZDOTDIR LOCALE_ARCHIVE IBEJI_HOME`)
 
 // baseEnv takes little from the daemon. That may have started in any terminal,
@@ -58,7 +57,7 @@ func baseEnv(account host.Account, inherited Env) Env {
 	})
 	return withUTF8(env.With(
 		"HOME="+account.Home, "USER="+account.User, "LOGNAME="+account.User, "SHELL="+account.Shell,
-		"PATH="+cmp.Or(env.Get("PATH"), "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"),
+		"PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
 	))
 }
 

@@ -17,6 +17,7 @@ const (
 	// takes longer still serves the commands after it, up to giveUpAfter.
 	patience    = 5 * time.Second
 	giveUpAfter = 30 * time.Second
+	retryAfter  = time.Minute
 )
 
 // Profile keeps the captured environment current.
@@ -35,8 +36,8 @@ type Profile struct {
 
 // capture is one run of the login shell.
 type capture struct {
-	files string
-	began time.Time
+	files            string
+	began, waitUntil time.Time
 	// fallback serves if this one fails or is slow.
 	fallback Env
 
@@ -65,14 +66,14 @@ func (p *Profile) Env(ctx context.Context) (Env, error) {
 		case <-latest.done:
 		case <-ctx.Done():
 			return latest.fallback, context.Cause(ctx)
-		case <-time.After(time.Until(latest.began.Add(patience))):
-			return latest.fallback, fmt.Errorf("the profile of %s has not finished after %s", p.Shell, patience)
+		case <-time.After(time.Until(latest.waitUntil)):
+			return latest.fallback, fmt.Errorf("the profile of %s has not finished", p.Shell)
 		}
 	}
 	return latest.env, latest.err
 }
 
-// latest starts a new capture if a profile file has changed since the last.
+// latest starts a new capture if a profile file has changed since the last, or that failed.
 func (p *Profile) latest() *capture {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -83,11 +84,16 @@ func (p *Profile) latest() *capture {
 		}
 	}
 	files := fingerprint(profileFiles(p.Account, p.Base))
-	if p.current != nil && p.current.files == files {
+	unchanged := p.current != nil && p.current.files == files
+	if unchanged && (!p.current.finished() || p.current.err == nil || time.Since(p.current.began) < retryAfter) {
 		return p.current
 	}
 	ctx, cancel := context.WithTimeout(p.ctx, giveUpAfter)
 	next := &capture{files: files, began: time.Now(), fallback: known, done: make(chan struct{})}
+	// A profile that has failed before is not waited for again.
+	if !unchanged {
+		next.waitUntil = next.began.Add(patience)
+	}
 	p.captures.Go(func() {
 		defer close(next.done)
 		defer cancel()

@@ -25,7 +25,7 @@ var shellOwn = []string{outputVariable, "_", "PWD", "OLDPWD", "SHLVL", "TERM", "
 func (p *Profile) runShell(ctx context.Context) (Env, error) {
 	dump := `exec /usr/bin/env -0 > "$` + outputVariable + `"`
 	interactive := dump
-	if filepath.Base(p.Shell) == "bash" {
+	if filepath.Base(p.Shell) == "bash" && !p.loginReadsBashrc() {
 		// As a login shell bash skips .bashrc, which a terminal window would go on to read.
 		interactive = "exec " + text.Join([]string{p.Shell, "-i", "-c", dump})
 	}
@@ -35,6 +35,16 @@ func (p *Profile) runShell(ctx context.Context) (Env, error) {
 		env, err = p.dumpEnv(ctx, "-c", dump)
 	}
 	return env, err
+}
+
+func (p *Profile) loginReadsBashrc() bool {
+	for _, name := range []string{".bash_profile", ".bash_login", ".profile"} {
+		// bash reads only the first of these that there is.
+		if profile, err := os.ReadFile(filepath.Join(p.Home, name)); err == nil {
+			return strings.Contains(string(profile), ".bashrc")
+		}
+	}
+	return false
 }
 
 func (p *Profile) dumpEnv(ctx context.Context, args ...string) (Env, error) {

@@ -134,6 +134,9 @@ func (c *call) perform(ctx context.Context, asker func(gate.Action) api.Asker) (
 		ctx, pass, err = c.table.Gate.Admit(ctx, gate.Request{Who: who, Via: c.header.Via, Action: plan.Action, Waiting: c.waiting})
 		if err != nil {
 			c.entry.Decision = string(api.AsError(err).Code)
+			if api.Is(err, api.Deadline) {
+				err = api.Errorf(api.Deadline, "the time allowed ran out before anyone at %s answered, so nothing ran", c.table.Machine).Hintf("give a longer --timeout, or none")
+			}
 			return nil, err
 		}
 		defer pass.Release()

@@ -28,7 +28,8 @@ func (d Daemon) Register(table *op.Table) {
 	op.Query(table, api.Status, d.status)
 	op.Query(table, api.Events, d.events)
 	op.Query(table, api.Trace, d.trace)
-	op.Change(table, api.Stop, nil, func(context.Context, op.Call, api.None) (api.None, error) {
+	// The twin would shut itself out of a machine that nobody sits at.
+	op.Change(table, api.Stop, func(api.None) string { return "stop this machine's daemon" }, func(context.Context, op.Call, api.None) (api.None, error) {
 		d.Stop()
 		return api.None{}, nil
 	})

@@ -136,7 +136,7 @@ func (c Commands) spec(ctx context.Context, call op.Call, request api.RunRequest
 	spec := job.Spec{
 		For: call.Who, Dir: string(request.Cwd), Terminal: request.Terminal,
 		Stdout: call.Stdout, Stderr: call.Stderr,
-		TypeEOF: request.Input == api.PipedInput,
+		Kind: request.Input,
 	}
 	if request.Input != api.NoInput {
 		spec.Input = call.Input

@@ -48,6 +48,7 @@ func (f Files) Write(host, hostKey string) (api.SSHSetup, error) {
 		{"IdentityFile", quoted(literal(f.path("identity.pub")))},
 		{"IdentitiesOnly", "yes"},
 		{"PreferredAuthentications", "publickey"},
+		{"SendEnv", api.AgentVariable},
 		{"ForwardAgent", "no"},
 		{"ForwardX11", "no"},
 	} {

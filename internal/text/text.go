@@ -18,6 +18,9 @@ func Visible(s string) string {
 		switch {
 		case r == utf8.RuneError && size == 1:
 			fmt.Fprintf(&out, `\x%02x`, s[0])
+		case r == '\n':
+			// Not as \n, which a command can also hold, and there separates nothing.
+			out.WriteRune('␊')
 		case unicode.IsPrint(r) && !unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r):
 			out.WriteRune(r)
 		default:

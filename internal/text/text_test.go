@@ -11,7 +11,7 @@ import (
 
 func TestVisible(t *testing.T) {
 	for given, want := range map[string]string{
-		"Ìbejì 双子 'x'": "Ìbejì 双子 'x'", "a\x1b[2J\r\n": `a\x1b[2J\r\n`, "\u202e\u200b\u3164\u00a0": `\u202e\u200b\u3164\u00a0`, "caf\xe9\u009b": `caf\xe9\u009b`,
+		"Ìbejì 双子 'x'": "Ìbejì 双子 'x'", "a\x1b[2J\r\n": `a\x1b[2J\r␊`, "\u202e\u200b\u3164\u00a0": `\u202e\u200b\u3164\u00a0`, "caf\xe9\u009b": `caf\xe9\u009b`,
 	} {
 		if got := Visible(given); got != want {
 			t.Errorf("%q became %q", given, got)

@@ -19,16 +19,17 @@ const (
 var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 	for _, pattern := range []string{
 		// What follows a here-document or a key's first line is a file's content.
-		`(?s)(<<-?\s*['"\\]*[A-Za-z_]+[^\n]*\n|<<<\s*|-----BEGIN ).*`,
+		`(?s)((?:^|[^<])<<-?\s*['"\\]*[A-Za-z_]+[^\n]*\n|-----BEGIN ).*`,
+		`(<<<\s*)` + value,
 		// Assignments: inside quotes, then bare.
 		`((?:^|\s)'[A-Za-z_]\w*=)(?:[^']|'\\'')*`,
 		`((?:^|\s)"[A-Za-z_]\w*=)(?:[^"\\]|\\.)*`,
 		`((?:^|[\s;&|(])[A-Za-z_]\w*=|--env=\w+=)` + value,
 		// Options, headers, fields and query parameters named like secrets.
-		`(?i)(\b[\w-]*(?:authorization|` + secretName + `)\\?["']?\s*:\s*\\?["']?)[^'"\n]+`,
+		`(?i)(\b[\w-]*(?:authorization|` + secretName + `)\\?["']?\s*:\s*\\?["']?)[^'"\n;&|]+`,
 		`(?i)('[\w.-]*` + secretName + `=)[^']*`,
-		`(?i)(\s--?[\w-]*` + secretName + `\s+|` + secretName + `=|\bbearer\s+|\b(?:mysql\w*|mariadb|sshpass)\b[^;&|]*?\s-p\s*)` + value,
-		`(://[^\s/:@]*:)[^\s/]+@`,
+		`(?i)(\s--?[\w-]*` + secretName + `(?:[-_]key)?[\s=]+|` + secretName + `=|\bbearer\s+|\b(?:mysql\w*|mariadb|sshpass|login)\b[^;&|]*?\s-p\s*)` + value,
+		`(://[^\s/:@]*:|https?://)[^\s/]+@`,
 		`(\s(?:-u|--user)[\s=]*['"]?[^\s:]+:)` + value,
 		// Tokens that announce themselves.
 		`()\b(?:gh[pousr]_|github_pat_|glpat-|[sr]k[-_]|xox[a-z]-|npm_|hf_|AKIA|ASIA|AIza|eyJ)[\w.-]{12,}`,
