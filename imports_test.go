@@ -10,11 +10,13 @@ import (
 // layers lists the packages from the bottom up. Each may import only from the
 // layers below its own, so a new package has to be given its place.
 var layers = []string{
-	"text lan",
-	"api",
+	"text lan paths transfer plan watch trash",
+	"api hints",
 	"host state event transport trace",
-	"pair gate login scratch stockssh",
-	"sshd client job op demo",
+	"pair gate login scratch stockssh ignore",
+	"sshd client job op demo folder",
+	"sync",
+	"space",
 	"service localapi",
 	"daemon",
 	"cli",
@@ -29,6 +31,7 @@ var banned = map[string]string{
 	"cli gate":    "front ends know the daemon only through its API",
 	"cli op":      "front ends know the daemon only through its API",
 	"cli client":  "front ends know the daemon only through its API",
+	"cli space":   "front ends know the daemon only through its API",
 	"cli pair":    "front ends know the daemon only through its API",
 }
 

@@ -29,15 +29,27 @@ func (l *Link) connect(ctx context.Context, pairing pair.Pairing, browse bool) e
 	if err != nil {
 		return err
 	}
+	// The bulk connection goes first, so that it is there when the link comes up.
+	// Without it the link still works.
+	main := &peer{Conn: conn, with: pairing}
+	if second, err := transport.Dial(round, conn.Remote(), transport.LinkUser, l.options.Identity, pairing.Key); err == nil {
+		main.companion = &peer{Conn: second, with: pairing, bulk: true}
+		_ = l.join(ctx, main.companion)
+	}
 	// Only the winner says hello, so the twin never picks a connection that we drop.
-	p := &peer{Conn: conn, with: pairing}
-	l.workers.Go(func() { l.options.Serve(ctx, conn, pairing) })
-	conn.Socket.ExpectTraffic(silenceLimit)
+	return l.join(ctx, main)
+}
+
+func (l *Link) join(ctx context.Context, p *peer) error {
+	l.workers.Go(func() { l.options.Serve(ctx, p.Conn, p.with) })
+	p.Socket.ExpectTraffic(silenceLimit)
 	if err := l.greet(p); err != nil {
-		conn.Close()
+		if p.Close(); p.companion != nil {
+			p.companion.Close()
+		}
 		return err
 	}
-	l.update(pairing, func(twin pair.Twin) pair.Twin { return twin.Reached(conn.Remote()) })
+	l.update(p.with, func(twin pair.Twin) pair.Twin { return twin.Reached(p.Remote()) })
 	l.adopt(p)
 	return nil
 }

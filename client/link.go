@@ -78,7 +78,7 @@ func (l *Link) Run(ctx context.Context) {
 			if browse {
 				browsed = time.Now()
 			}
-			if l.endRound(pairing, l.connect(ctx, pairing, browse)); l.find(anyPeer) != nil {
+			if l.endRound(l.connect(ctx, pairing, browse)); l.find(anyPeer) != nil {
 				pause = carriedPause
 			}
 			retry, pause = time.After(pause), min(2*pause, longestPause)
@@ -116,10 +116,7 @@ func (l *Link) beginRound() (urgent bool) {
 	return urgent
 }
 
-func (l *Link) endRound(pairing pair.Pairing, problem error) {
-	if problem != nil && l.find(anyPeer) != nil {
-		l.update(pairing, func(twin pair.Twin) pair.Twin { twin.Inbound = true; return twin })
-	}
+func (l *Link) endRound(problem error) {
 	l.change(func() {
 		l.ended = l.begun
 		if problem != nil && (l.problem == nil || l.problem.Error() != problem.Error()) {
@@ -127,6 +124,16 @@ func (l *Link) endRound(pairing pair.Pairing, problem error) {
 		}
 		l.problem = problem
 	})
+}
+
+// noteIfInbound is called when the twin has just answered on a connection of its dialling.
+func (l *Link) noteIfInbound(pairing pair.Pairing) {
+	l.mu.Lock()
+	cannotDial := l.problem != nil && !slices.ContainsFunc(l.peers, dialled)
+	l.mu.Unlock()
+	if cannotDial {
+		l.update(pairing, func(twin pair.Twin) pair.Twin { twin.Inbound = true; return twin })
+	}
 }
 
 // change applies a change of state, and tells whoever waits for one.
@@ -165,7 +172,8 @@ func (l *Link) update(pairing pair.Pairing, change func(pair.Twin) pair.Twin) {
 }
 
 // anyPeer passes over the connections of a pairing that has ended, which linger a moment.
-func anyPeer(p *peer) bool { return p.with.Lasts.Err() == nil }
+func anyPeer(p *peer) bool { return p.with.Lasts.Err() == nil && !p.bulk }
+func forBulk(p *peer) bool { return p.with.Lasts.Err() == nil && p.bulk }
 func dialled(p *peer) bool { return anyPeer(p) && p.Dialled }
 
 // find returns the newest match, which is the least likely to have died unnoticed.

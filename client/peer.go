@@ -24,7 +24,10 @@ const (
 // peer is one connection between the two daemons.
 type peer struct {
 	*transport.Conn
-	with      pair.Pairing
+	with pair.Pairing
+	bulk bool
+	// companion is the bulk connection that was dialled with this one, and ends with it.
+	companion *peer
 	beatNow   chan struct{}
 	roundTrip atomic.Int64
 }
@@ -37,6 +40,9 @@ func (l *Link) adopt(p *peer) {
 	l.workers.Go(func() {
 		_ = p.Wait()
 		close(closed)
+		if p.companion != nil {
+			p.companion.Close()
+		}
 		l.change(func() {
 			l.peers = slices.DeleteFunc(l.peers, func(other *peer) bool { return other == p })
 			l.problem = nil
@@ -53,6 +59,8 @@ func (l *Link) adopt(p *peer) {
 			}
 			if l.greet(p) != nil {
 				p.Close()
+			} else if !p.Dialled {
+				l.noteIfInbound(p.with)
 			}
 		}
 	})
@@ -61,6 +69,7 @@ func (l *Link) adopt(p *peer) {
 // greet exchanges hellos. It has no timer: the socket gives up on silence.
 func (l *Link) greet(p *peer) error {
 	own := l.options.Hello()
+	own.Bulk = p.bulk
 	encoded, _ := json.Marshal(own)
 	began := time.Now()
 	ok, reply, err := p.SendRequest(transport.HelloRequest, true, encoded)
@@ -78,6 +87,9 @@ func (l *Link) hear(p *peer, own transport.Hello, encoded []byte) error {
 		return lost(p.with.Name)
 	}
 	hello.Name = p.with.Name
+	if !p.Dialled && p.beatNow == nil {
+		p.bulk = hello.Bulk
+	}
 	if err := own.WorksWith(hello); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -79,7 +80,7 @@ func (s *Server) answerRequests(conn *transport.Conn, with pair.Pairing) {
 
 func (s *Server) serveChannel(ctx context.Context, offered ssh.NewChannel, machine string) {
 	kind := offered.ChannelType()
-	if kind != "session" && kind != transport.CallChannel && kind != transport.CarryChannel {
+	if !slices.Contains([]string{"session", transport.CallChannel, transport.StreamChannel, transport.CarryChannel}, kind) {
 		// A former twin that waits to pair anew keeps knocking.
 		if kind != transport.PairChannel {
 			s.Calls.NotOffered(machine, kind)
@@ -93,17 +94,19 @@ func (s *Server) serveChannel(ctx context.Context, offered ssh.NewChannel, machi
 		return
 	}
 	defer channel.Close()
-	if kind == "session" {
+	switch kind {
+	case "session":
 		serveSession(ctx, channel, requests, machine, s.Calls)
-		return
-	}
-	go ssh.DiscardRequests(requests)
-	if kind == transport.CallChannel {
+	case transport.StreamChannel:
+		serveStream(ctx, channel, requests, offered.ExtraData(), s.Calls.Remote(machine))
+	case transport.CallChannel:
+		go ssh.DiscardRequests(requests)
 		api.Serve(ctx, io.MultiReader(bytes.NewReader(offered.ExtraData()), channel), channel, s.Calls.Remote(machine))
-		return
+	default:
+		// A carried connection authenticates like any other.
+		go ssh.DiscardRequests(requests)
+		s.serveSocket(ctx, carried{Channel: channel})
 	}
-	// A carried connection authenticates like any other.
-	s.serveSocket(ctx, carried{Channel: channel})
 }
 
 // carried lets a channel stand where a socket is wanted. Nothing sets deadlines

@@ -23,6 +23,7 @@ const (
 	NotSynced       Code = "not_synced"
 	SyncConflict    Code = "sync_conflict"
 	Halted          Code = "halted"
+	Differs         Code = "differs"
 	Deadline        Code = "deadline"
 	Usage           Code = "usage"
 	NotFound        Code = "not_found"

@@ -42,6 +42,33 @@ var (
 	AnswerPrompt = Op[AnswerRequest, Approval]{Name: "answer"}
 )
 
+// Operations on this machine's spaces.
+var (
+	Spaces      = Op[SpacesRequest, []Space]{Name: "spaces"}
+	AddSpace    = Op[AddSpaceRequest, Space]{Name: "space.add", Streams: true}
+	WaitSpace   = Op[SpaceRequest, Space]{Name: "space.wait"}
+	PauseSpace  = Op[SpaceRequest, Space]{Name: "space.pause"}
+	ResumeSpace = Op[SpaceRequest, Space]{Name: "space.resume"}
+	RemoveSpace = Op[SpaceRequest, Space]{Name: "space.remove"}
+	SpaceLog    = Op[SpaceRequest, []Activity]{Name: "space.log"}
+	Conflicts   = Op[SpaceRequest, []Conflict]{Name: "space.conflicts"}
+	Diff        = Op[SpaceRequest, []Conflict]{Name: "space.diff"}
+	Promote     = Op[SpaceRequest, []Conflict]{Name: "space.promote"}
+	Discard     = Op[SpaceRequest, []Conflict]{Name: "space.discard"}
+	Trash       = Op[SpaceRequest, []Trashed]{Name: "space.trash"}
+	Restore     = Op[SpaceRequest, []Trashed]{Name: "space.restore"}
+)
+
+// Operations that one daemon asks of the other, to keep a space going.
+var (
+	OfferSpace  = Op[SpaceOffer, SpaceHalf]{Name: "twin.offer"}
+	AskSpace    = Op[SpaceRef, SpaceHalf]{Name: "twin.ask"}
+	WakeSpace   = Op[SpaceRef, None]{Name: "twin.wake"}
+	SyncSpace   = Op[SpaceRef, None]{Name: "twin.sync", Streams: true}
+	UnhaltSpace = Op[SpaceRef, None]{Name: "twin.resume"}
+	ForgetSpace = Op[SpaceRef, None]{Name: "twin.forget"}
+)
+
 // Describer is a request or reply that has something to say in the trace.
 type Describer interface {
 	Describe() string

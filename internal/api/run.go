@@ -14,8 +14,15 @@ type RunRequest struct {
 	// Command is exact arguments or, as a single word, a shell command line.
 	// Empty, it asks for a shell.
 	Command []Raw `json:"command"`
-	// Cwd is absolute, or starts from home with or without "~/".
+	// Cwd is absolute, or starts from home with "~/". Otherwise it starts from the
+	// folder that matches From, if that is in a space, and else from home.
 	Cwd Raw `json:"cwd,omitempty"`
+	// From is the real path of the folder that the caller stands in.
+	From Raw `json:"from,omitempty"`
+	// AfterSync names a space to wait for, besides the one that the folder is in.
+	AfterSync      string `json:"after_sync,omitempty"`
+	NoSync         bool   `json:"no_sync,omitempty"`
+	AllowConflicts bool   `json:"allow_conflicts,omitempty"`
 	// Env holds NAME=value pairs. They are part of the prompt and of a rule.
 	Env []Raw `json:"env,omitempty"`
 	// Ambient holds pairs that only describe the caller: see IsAmbient.

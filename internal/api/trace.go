@@ -57,6 +57,7 @@ type EventKind string
 const (
 	Ready          EventKind = "ready"
 	DevicesChanged EventKind = "devices"
+	SpacesChanged  EventKind = "spaces"
 	AccessChanged  EventKind = "access"
 	PromptOpened   EventKind = "approval"
 	PromptClosed   EventKind = "approval_closed"

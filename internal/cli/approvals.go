@@ -136,7 +136,7 @@ func showRules(rules []api.Rule) {
 func describeRule(rule api.Rule) string {
 	return map[api.Choice]string{
 		api.Always:   api.RunRequest{Command: rule.Command, Cwd: rule.Cwd, Env: rule.Env}.Describe(),
-		api.InSpace:  "any command in the space " + rule.Space,
+		api.InSpace:  "any command in the space that holds " + string(rule.Cwd),
 		api.ForATime: fmt.Sprintf("any %s until %s", strings.Join(api.Strings[string](rule.Capabilities), " and "), clock(rule.Expires)),
 	}[rule.Kind]
 }

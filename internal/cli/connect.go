@@ -75,12 +75,12 @@ func startDaemon(dir state.Dir) error {
 }
 
 // completing offers what a running daemon lists. It never starts one.
-func completing[Item any](list api.Op[api.None, []Item], name func(Item) string) cobra.CompletionFunc {
+func completing[Request, Item any](list api.Op[Request, []Item], name func(Item) string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		var names []cobra.Completion
 		if client, err := connect(""); err == nil && len(args) == 0 {
 			client.StartDaemon = nil
-			items, _ := list.Call(cmd.Context(), client, api.None{})
+			items, _ := list.Call(cmd.Context(), client, *new(Request))
 			for _, item := range items {
 				names = append(names, name(item))
 			}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,22 +14,27 @@ import (
 )
 
 type runFlags struct {
-	cwd      string
-	env      []string
-	terminal bool
-	timeout  api.Duration
+	cwd                    string
+	env                    []string
+	terminal               bool
+	timeout                api.Duration
+	afterSync              string
+	noSync, allowConflicts bool
 }
 
 func runCommand() *cobra.Command {
 	var flags runFlags
 	cmd := &cobra.Command{
-		Use:   "run [DEVICE] [--cwd DIR] [--timeout D] [-t] [-e K=V] -- COMMAND...",
+		Use:   "run [DEVICE] [--cwd DIR] [--after-sync SPACE] [--no-sync] [--allow-conflicts] [--timeout D] [-t] [-e K=V] -- COMMAND...",
 		Short: "Run a command on the twin",
 		Long: `Run a command on the twin, in the environment of its login shell, and exit with
 the command's status.
 
 Several words after -- arrive as exactly those arguments. A single word is a
-shell command line.`,
+shell command line.
+
+Inside a space it runs in the matching folder there, on exactly what you have
+saved, and returns once its own changes are back here.`,
 		Example: `  ibeji run --cwd ~/code/atlas -- go test ./...
   ibeji run -- 'make 2>&1 | tail'
   ibeji run -t -- htop`,
@@ -52,6 +58,10 @@ shell command line.`,
 		return err
 	})
 	cmd.Flags().StringVar(&flags.cwd, "cwd", "", "run in `DIR`; a folder under your home means the same one under the twin's")
+	cmd.Flags().StringVar(&flags.afterSync, "after-sync", "", "wait for `SPACE` too, wherever the command runs")
+	cmd.Flags().BoolVar(&flags.noSync, "no-sync", false, "wait for no space")
+	cmd.Flags().BoolVar(&flags.allowConflicts, "allow-conflicts", false, "run although the space has open conflicts")
+	cmd.MarkFlagsMutuallyExclusive("after-sync", "no-sync")
 	cmd.Flags().StringArrayVarP(&flags.env, "env", "e", nil, "set a variable, as `K=V`; K alone passes its value here")
 	cmd.Flags().BoolVarP(&flags.terminal, "tty", "t", false, "give the command a terminal")
 	cmd.Flags().Var(durationFlag{&flags.timeout}, "timeout", "stop the command, or the wait for it, after this long")
@@ -66,7 +76,10 @@ func (f runFlags) request(device string, command []string) (string, api.RunReque
 	} else if named != "" {
 		device = named
 	}
-	request := api.RunRequest{Command: api.Strings[api.Raw](command), Cwd: api.Raw(cwd)}
+	request := api.RunRequest{
+		Command: api.Strings[api.Raw](command), Cwd: api.Raw(cwd), From: api.Raw(workingFolder()),
+		AfterSync: f.afterSync, NoSync: f.noSync, AllowConflicts: f.allowConflicts,
+	}
 	for _, pair := range f.env {
 		if value, set := os.LookupEnv(pair); set && !strings.Contains(pair, "=") {
 			pair += "=" + value
@@ -89,13 +102,32 @@ func (f runFlags) request(device string, command []string) (string, api.RunReque
 // remoteFolder reads a --cwd. The shell has already expanded ~/x, so a folder
 // under the local home goes back to that form. DEVICE:PATH is taken as written.
 func remoteFolder(given, home string) (device, path string) {
-	if device, path, ok := strings.Cut(given, ":"); ok && api.IsName(device) {
+	if device, path := splitDevice(given); device != "" {
 		return device, path
 	}
 	if relative, err := filepath.Rel(home, given); err == nil && filepath.IsAbs(given) && filepath.IsLocal(relative) && home != "/" {
 		return "", filepath.Join("~", relative)
 	}
 	return "", given
+}
+
+// splitDevice reads DEVICE:PATH, in which "x" means "~/x". With no DEVICE it returns no path.
+func splitDevice(given string) (device, path string) {
+	device, path, ok := strings.Cut(given, ":")
+	switch {
+	case !ok || !api.IsName(device):
+		return "", ""
+	case filepath.IsAbs(path) || path == "~" || strings.HasPrefix(path, "~/"):
+		return device, path
+	default:
+		return device, "~/" + path
+	}
+}
+
+// workingFolder is free of symlinks, as a space's root is and $PWD is not.
+func workingFolder() string {
+	folder, _ := syscall.Getwd()
+	return folder
 }
 
 func run(ctx context.Context, device string, request api.RunRequest, flags runFlags) error {

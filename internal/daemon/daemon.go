@@ -23,6 +23,7 @@ import (
 	"ibeji/internal/login"
 	"ibeji/internal/op"
 	"ibeji/internal/service"
+	"ibeji/internal/space"
 	"ibeji/internal/state"
 	"ibeji/internal/stockssh"
 	"ibeji/internal/trace"
@@ -120,7 +121,11 @@ func (d *daemon) serve(ctx context.Context, stop func()) error {
 	})
 	jobs := &job.Runner{ID: key.ID()}
 	table := &op.Table{Machine: d.name, Gate: d.gate, Trace: d.trace, Relay: link, StartedFor: jobs.StartedFor}
-	server.Calls, server.Link, pairing.Link = table, link, link
+	spaces, err := space.Open(space.Options{Dir: d.Dir, Machine: d.name, Home: d.Account.Home, Gate: d.gate, Twin: link, Events: &d.events})
+	if err != nil {
+		return err
+	}
+	server.Calls, server.Link, pairing.Link, pairing.Spaces = table, link, link, spaces
 	if err := pairing.Restore(); err != nil {
 		return err
 	}
@@ -128,11 +133,14 @@ func (d *daemon) serve(ctx context.Context, stop func()) error {
 	profile := login.Start(ctx, d.Account, os.Environ(), string(d.Dir))
 	defer profile.Wait()
 	pairing.Register(table)
-	service.Commands{Machine: d.name, Profile: profile, Jobs: jobs}.Register(table)
+	service.Commands{Machine: d.name, Profile: profile, Jobs: jobs, Spaces: spaces}.Register(table)
+	service.Spaces{Manager: spaces}.Register(table)
 	(&service.Info{Machine: d.name, Profile: profile}).Register(table)
 	service.Access{Gate: d.gate, Changed: link.Announce}.Register(table)
 	service.Daemon{Machine: d.name, Fingerprint: key.Fingerprint(), Listen: listen, Events: &d.events, Trace: d.trace, Stop: stop}.Register(table)
 
+	spaces.Start(ctx)
+	defer spaces.Close()
 	var parts sync.WaitGroup
 	parts.Go(func() { server.Serve(ctx, d.sockets.ssh) })
 	parts.Go(func() { link.Run(ctx) })

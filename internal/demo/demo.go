@@ -3,11 +3,13 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -43,7 +45,7 @@ func Run(ctx context.Context, binary string, out io.Writer) (err error) {
 		}
 	}
 	s.tell("Two scratch daemons, laptop and desktop, are running on loopback.")
-	for _, step := range []func(context.Context) error{s.pair, s.runWithPrompt, s.runByRule, s.trace} {
+	for _, step := range []func(context.Context) error{s.pair, s.runWithPrompt, s.runByRule, s.share, s.trace} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -65,6 +67,11 @@ var command = []string{"run", "--", `echo "hello from $(basename "$HOME"), which
 
 func (s stage) runWithPrompt(ctx context.Context) error {
 	s.tell("The laptop runs a command on the desktop, which asks its person first.")
+	return s.showApproved(ctx, api.Always, command...)
+}
+
+// showApproved shows a command on the laptop, and the desktop's person approving it.
+func (s stage) showApproved(ctx context.Context, choice api.Choice, command ...string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	ran := make(chan error, 1)
@@ -77,8 +84,8 @@ func (s stage) runWithPrompt(ctx context.Context) error {
 		err = s.show(ctx, s.desktop, "approvals")
 	}
 	if err == nil {
-		fmt.Fprintf(s.screen, "desktop$ ibeji approve %s --always\n", prompt.ID)
-		_, err = api.AnswerPrompt.Call(context.WithoutCancel(ctx), s.desktop.Client(), api.AnswerRequest{ID: prompt.ID, Choice: api.Always})
+		fmt.Fprintf(s.screen, "desktop$ ibeji approve %s%s\n", prompt.ID, map[api.Choice]string{api.Always: " --always", api.InSpace: " --space"}[choice])
+		_, err = api.AnswerPrompt.Call(context.WithoutCancel(ctx), s.desktop.Client(), api.AnswerRequest{ID: prompt.ID, Choice: choice})
 	}
 	if err != nil {
 		cancel()
@@ -91,9 +98,28 @@ func (s stage) runByRule(ctx context.Context) error {
 	return s.show(ctx, s.laptop, command...)
 }
 
+func (s stage) share(ctx context.Context) error {
+	s.tell("The laptop shares a folder. The desktop is asked once.")
+	folder := filepath.Join(s.laptop.Home, "atlas")
+	save := func(content string) error {
+		fmt.Fprintf(s.screen, "laptop$ echo %s > atlas/note.txt\n", content)
+		return os.WriteFile(filepath.Join(folder, "note.txt"), []byte(content+"\n"), 0o644)
+	}
+	if err := cmp.Or(os.Mkdir(folder, 0o755), save("draft"), s.showApproved(ctx, api.Once, "space", "add", "atlas")); err != nil {
+		return err
+	}
+	s.tell("A command there sees exactly what was just saved here, and its result is back when it returns.")
+	if err := cmp.Or(save("final"), s.showApproved(ctx, api.InSpace, "run", "--cwd", "atlas", "--", "tr a-z A-Z < note.txt > LOUD.txt")); err != nil {
+		return err
+	}
+	result, err := os.ReadFile(filepath.Join(folder, "LOUD.txt"))
+	fmt.Fprintf(s.screen, "laptop$ cat atlas/LOUD.txt\n%s", result)
+	return err
+}
+
 func (s stage) trace(ctx context.Context) error {
 	s.tell("The desktop has a record of it all.")
-	return s.show(ctx, s.desktop, "trace")
+	return s.show(ctx, s.desktop, "trace", "-n", "8")
 }
 
 func (s stage) tell(line string) { fmt.Fprintf(s.screen, "\n# %s\n", line) }

@@ -182,7 +182,7 @@ func TestDemoTouchesNothing(t *testing.T) {
 	t.Parallel()
 	home, temporary := t.TempDir(), shortTempDir(t)
 	demo := newMachine(t, "user").ibeji("demo").env("HOME="+home, "IBEJI_HOME=", "TMPDIR="+temporary)
-	demo.exits(0).shows(sixDigits + `(?s:.*)wants to run(?s:.*)hello from desktop(?s:.*)allowed by rule`)
+	demo.exits(0).shows(sixDigits + `(?s:.*)wants to run(?s:.*)hello from desktop(?s:.*)FINAL`)
 	for _, folder := range []string{home, temporary} {
 		if left, _ := os.ReadDir(folder); len(left) > 0 {
 			t.Errorf("the demo left %v in %s", left, folder)

@@ -96,6 +96,9 @@ func TestOnlyOneSideAcceptsConnections(t *testing.T) {
 	l.laptop.run("cat").input(content).prints(content)
 	l.laptop.ssh("desktop", "cat").input(content).prints(content)
 
+	l.laptop.share(2)
+	l.desktop.holds("atlas/file1", "1")
+
 	// After a restart, the laptop knows to wait for the desktop to dial in.
 	eventually(t, "the laptop knows that it cannot dial", func() bool { return strings.Contains(l.laptop.read(".ibeji/twin.json"), `"inbound": true`) })
 	l.laptop.ibeji("daemon", "--stop").ok()
@@ -117,6 +120,7 @@ func TestLinkFollowsNewAddresses(t *testing.T) {
 
 func TestSilentLinkIsNoticedAndComesBack(t *testing.T) {
 	l := pairedLAN(t)
+	l.laptop.share(2)
 	job := l.laptop.run("echo $$ > pid; " + lingering)
 	job.shows("begun")
 	l.desktop.firewall("drop")
@@ -131,9 +135,14 @@ func TestSilentLinkIsNoticedAndComesBack(t *testing.T) {
 	l.laptop.awaitStatus(api.LinkStatus(api.Unreachable))
 	awaitDeath(t, l.desktop.pidIn("pid"))
 
+	l.laptop.write("atlas/file0", "from the laptop")
+	l.desktop.write("atlas/file1", "from the desktop")
 	l.desktop.firewall("")
 	l.laptop.firewall("")
 	l.laptop.awaitStatus(api.Live)
+	eventually(t, "the edits merge", func() bool {
+		return l.desktop.read("atlas/file0") == "from the laptop" && l.laptop.read("atlas/file1") == "from the desktop"
+	})
 	l.desktop.run("true").ok()
 	if l.laptop.run("true").ok(); l.desktop.has("late") {
 		t.Error("a command ran after its caller had given up")

@@ -152,7 +152,7 @@ func TestNoChannelReachesLocalOperations(t *testing.T) {
 		t.Fatalf("the operations are %q", names)
 	}
 	for _, name := range names {
-		remote := map[string]bool{"run": true, "info": true}[name]
+		remote := name == "run" || name == "info" || strings.HasPrefix(name, "twin.")
 		if err := callAsTwin(t, client, api.Header{Op: name}); !remote && !api.Is(err, api.Denied) {
 			t.Errorf("%s gave %v", name, err)
 		}

@@ -159,6 +159,12 @@ func (g *Gate) Policy() Policy {
 	return policy
 }
 
+// Allows reports whether the twin may do something without anyone being asked.
+func (g *Gate) Allows(action Action) bool {
+	policy := g.Policy()
+	return policy.Decide(api.Asker(policy.Twin), action, time.Now()).Level == api.Allow
+}
+
 // Widens reports whether an edit would let anyone do more.
 func (g *Gate) Widens(edit Edit) bool {
 	policy, now := g.Policy(), time.Now()

@@ -33,8 +33,11 @@ type Action struct {
 	Details []api.Detail
 	// Command is set for an action that runs one.
 	Command *api.RunRequest
-	// Space names the space that the command runs in, if any.
+	// Space is the ID of the space that the command runs in, if any.
 	Space string
+	// Standing marks the use of a space, which a person approved when it was added.
+	// Only a deny stops it.
+	Standing bool
 	// InPerson marks a try at answering a prompt or widening access. It always
 	// asks, and the answer is never remembered.
 	InPerson bool
@@ -64,6 +67,9 @@ func (p Policy) Decide(who api.Asker, action Action, now time.Time) Decision {
 		switch p.level(who, capability, now) {
 		case api.Allow:
 		case api.Ask:
+			if action.Standing {
+				continue
+			}
 			i := slices.IndexFunc(p.Rules, func(rule api.Rule) bool { return answers(rule, who, capability, action, now) })
 			if i < 0 {
 				asked = append(asked, capability)

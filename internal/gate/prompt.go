@@ -176,7 +176,7 @@ func newRule(waiting *prompt, answer api.AnswerRequest, now time.Time) api.Rule 
 		rule.Command, rule.Cwd, rule.Env = action.Command.Command, action.Command.Cwd, sealed(rule.ID, action.Command.Env)
 		rule.Piped = action.Command.Input == api.PipedInput || action.Command.Input == api.UnknownInput
 	case api.InSpace:
-		rule.Space = action.Space
+		rule.Space, rule.Cwd = action.Space, action.Command.Cwd
 	default:
 		rule.Expires = after(now, answer.For)
 	}

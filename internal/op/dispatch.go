@@ -143,7 +143,7 @@ func (c *call) perform(ctx context.Context, asker func(gate.Action) api.Asker) (
 		c.entry.Decision = pass.Reason
 		c.record(api.Allowed)
 	}
-	return plan.Do(ctx, Call{Streams: c.streams, Who: who})
+	return plan.Do(ctx, Call{Streams: c.streams, Who: who, Agent: c.header.Agent})
 }
 
 func (c *call) waiting(approval api.Approval) {

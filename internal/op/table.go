@@ -40,6 +40,8 @@ type Call struct {
 	api.Streams
 	// Who is the other machine or its agent. It is empty for this machine's person.
 	Who api.Asker
+	// Agent is the name that the caller gave, if it is one.
+	Agent string
 }
 
 // Plan is a request, understood: what it would do, and the doing of it. One

@@ -89,6 +89,15 @@ func (m *Machine) Start(ctx context.Context) error {
 	return nil
 }
 
+// LimitWatches gives the machine's processes a user namespace of their own, with
+// this many inotify watches. The limit of the real machine stays as it is.
+func (m *Machine) LimitWatches(watches int) error {
+	script := fmt.Sprintf(`echo %d > /proc/sys/user/max_inotify_watches && exec "$@"`, watches)
+	enter := []string{"unshare", "--user", "--map-root-user", "sh", "-c", script, "sh"}
+	m.Enter = append(m.Enter, enter...)
+	return exec.Command(enter[0], append(enter[1:], "true")...).Run()
+}
+
 // Process is the running daemon.
 func (m *Machine) Process() *os.Process { return m.daemon.Process }
 

@@ -12,6 +12,7 @@ import (
 	"ibeji/internal/api"
 	"ibeji/internal/gate"
 	"ibeji/internal/op"
+	"ibeji/internal/space"
 	"ibeji/internal/stockssh"
 	"ibeji/pair"
 )
@@ -23,6 +24,7 @@ type Pairing struct {
 	Link    *client.Link
 	Gate    *gate.Gate
 	SSH     stockssh.Files
+	Spaces  *space.Manager
 	Publish func(api.Event)
 }
 
@@ -112,7 +114,7 @@ func (p *Pairing) unpair(context.Context, op.Call, api.None) (api.Unpaired, erro
 // Forget ends the pairing, and with it all that the twin is doing here.
 func (p *Pairing) Forget() error {
 	defer p.Publish(api.Event{Kind: api.DevicesChanged})
-	return errors.Join(p.Trust.End(), p.Gate.Change(gate.Reset("", api.NoMode)), p.SSH.Clear())
+	return errors.Join(p.Trust.End(), p.Gate.Change(gate.Reset("", api.NoMode)), p.SSH.Clear(), p.Spaces.RemoveAll())
 }
 
 // Restore brings the policy and ssh's files into line with the record of the twin,
@@ -126,7 +128,7 @@ func (p *Pairing) Restore() error {
 		}
 	}
 	if !paired {
-		return p.SSH.Clear()
+		return errors.Join(p.SSH.Clear(), p.Spaces.RemoveAll())
 	}
 	_, err := p.SSH.Write(pairing.Name, pairing.Key.String())
 	return err

@@ -21,6 +21,8 @@ import (
 	"ibeji/internal/job"
 	"ibeji/internal/login"
 	"ibeji/internal/op"
+	"ibeji/internal/paths"
+	"ibeji/internal/space"
 	"ibeji/internal/text"
 )
 
@@ -29,33 +31,77 @@ type Commands struct {
 	Machine string
 	Profile *login.Profile
 	Jobs    *job.Runner
+	Spaces  *space.Manager
 }
 
 // Register adds the operation to a table.
 func (c Commands) Register(table *op.Table) { op.Gated(table, api.Run, c.plan) }
 
 func (c Commands) plan(request api.RunRequest) (op.Plan[api.Exit], error) {
-	request.Cwd = api.Raw(underHome(c.Profile.Home, string(request.Cwd)))
-	return op.Plan[api.Exit]{
-		Action: runAction(request),
-		Do:     func(ctx context.Context, call op.Call) (api.Exit, error) { return c.run(ctx, call, request) },
-	}, checkRun(request)
+	start := c.Profile.Home
+	if matching, ok := c.Spaces.Matching(string(request.From)); ok && request.Cwd != "~" && !strings.HasPrefix(string(request.Cwd), "~/") {
+		start = matching
+	}
+	request.Cwd = api.Raw(paths.UnderHome(start, string(request.Cwd)))
+	action := runAction(request)
+	var spaces []*space.Space
+	if within := c.Spaces.Holding(string(request.Cwd)); within != nil {
+		action.Space, spaces = within.ID, append(spaces, within)
+		action.Details = append(action.Details, api.Detail{Label: "space", Text: within.Name})
+	}
+	return op.Plan[api.Exit]{Action: action, Do: func(ctx context.Context, call op.Call) (api.Exit, error) {
+		if request.AfterSync != "" {
+			named, err := c.Spaces.Named(request.AfterSync)
+			if err != nil {
+				return api.Exit{}, err
+			}
+			spaces = slices.Compact(append(spaces, named))
+		}
+		return c.runInSync(ctx, call, request, spaces)
+	}}, checkRun(request)
 }
 
-// underHome resolves a path as another machine means it: "~/x" and "x" start from home.
-func underHome(home, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
+// runInSync runs the command on exactly what was saved before it, and returns
+// once what it changed is home.
+func (c Commands) runInSync(ctx context.Context, call op.Call, request api.RunRequest, spaces []*space.Space) (api.Exit, error) {
+	barrier := func() error {
+		for _, each := range spaces {
+			if err := each.Barrier(ctx, space.Wait{AllowConflicts: request.AllowConflicts}); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		path = path[1:]
+	if request.NoSync {
+		return c.run(ctx, call, request)
 	}
-	return filepath.Join(home, path)
+	if err := barrier(); err != nil {
+		failure := api.AsError(err)
+		return api.Exit{}, api.Errorf(failure.Code, "%s, so nothing ran", failure.Message).Hintf("%s", failure.Hint)
+	}
+	if words := strings.Fields(request.Line()); len(spaces) > 0 && len(words) > 0 && filepath.Base(words[0]) == "git" {
+		if note := spaces[0].CompareCommits(ctx); note != "" {
+			call.Noticef("%s", note)
+		}
+	}
+	exit, err := c.run(ctx, call, request)
+	if err != nil {
+		return exit, err
+	}
+	if err := barrier(); err != nil {
+		failure := api.AsError(err)
+		failure = api.Errorf(failure.Code, "the command ran (%s), but its changes may not be home: %s", exit.Describe(), failure.Message).Hintf("%s", failure.Hint)
+		if exit.Status == 0 {
+			return exit, failure
+		}
+		call.Noticef("%s: %s; %s", failure.Code, failure.Message, failure.Hint)
+	}
+	return exit, nil
 }
 
 func checkRun(request api.RunRequest) error {
 	hasNUL := func(word api.Raw) bool { return strings.Contains(string(word), "\x00") }
-	if slices.ContainsFunc(slices.Concat(request.Command, request.Env, []api.Raw{request.Cwd}), hasNUL) {
+	if slices.ContainsFunc(slices.Concat(request.Command, request.Env, []api.Raw{request.Cwd, request.From}), hasNUL) {
 		return api.Errorf(api.Usage, "a command cannot hold a NUL byte").Hintf("pass such data as input")
 	}
 	if slices.ContainsFunc(request.Env, func(pair api.Raw) bool { return strings.Index(string(pair), "=") < 1 }) {

@@ -23,6 +23,9 @@ type Hello struct {
 	OldestProtocol int    `json:"oldest_protocol"`
 	Version        string `json:"version"`
 
+	// Bulk marks the second connection, which keeps copies out of typing's way.
+	Bulk bool `json:"bulk,omitempty"`
+
 	Name      string           `json:"name"`
 	Mode      api.Mode         `json:"mode,omitempty"`
 	Port      uint16           `json:"port"`

@@ -17,10 +17,15 @@ import (
 	"ibeji/internal/lan"
 )
 
-// ibeji's own channel types. Either end of a link may open the first two.
+// ibeji's own channel types. Either end of a link may open all but the last.
 const (
 	// CallChannel carries one call. Its first bytes come with the opening.
 	CallChannel = "call@ibeji"
+	// StreamChannel carries one call whose input and output are the channel's own
+	// bytes, for bulk data. Its header comes with the opening, and its error, if it
+	// ends with one, as a request of the type FailureRequest.
+	StreamChannel  = "stream@ibeji"
+	FailureRequest = "failure@ibeji"
 	// CarryChannel carries a whole SSH connection to the other end's server.
 	CarryChannel = "ssh@ibeji"
 	// PairChannel is the only one that a stranger can open.

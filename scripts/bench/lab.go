@@ -153,7 +153,7 @@ func until(ctx context.Context, what string, ready func() bool) error {
 func describeMachine() {
 	for _, command := range []string{
 		`echo "$(nproc) cores of$(grep -m1 'model name' /proc/cpuinfo | cut -d: -f2), $(uname -sr), $(df --output=fstype "${TMPDIR:-/tmp}" | tail -1)"`,
-		"ssh -V",
+		"ssh -V", "rsync --version", "syncthing --version | cut -d' ' -f1,2",
 	} {
 		output, _ := exec.Command("sh", "-c", command).CombinedOutput()
 		first, _, _ := strings.Cut(string(output), "\n")

@@ -20,13 +20,21 @@ type row struct {
 }
 
 var rows = []row{
-	{"idle memory", idleMemory},
 	{"run -- true", runTrue},
 	{"run -- true, 120 ms profile", runWithSlowProfile},
 	{"run, 1 GiB out", runBulkOut},
 	{"run, 1 GiB in", runBulkIn},
 	{"stock ssh true, new connection", stockSSHConnect},
 	{"stock ssh, 1 GiB out", stockSSHBulk},
+	{"edit, then run", editThenRun},
+	{"edit, then run, by stat walk", editThenRunByWalk},
+	{"save until visible", saveToVisible},
+	{"first sync", firstSyncFast},
+	{"first sync at 300 Mbit/s", firstSyncShaped},
+	{"idle memory", idleMemory},
+	{"idle memory, tree shared", idleMemoryShared},
+	{"idle CPU, tree shared", idleCPUShared},
+	{"ten times the tree", tenfold},
 }
 
 func main() {

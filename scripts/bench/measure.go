@@ -2,9 +2,11 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,6 +17,8 @@ import (
 type result struct {
 	ours, theirs figure
 	peer         string
+	// text stands in for a figure.
+	text string
 }
 
 // figure is a median, and the range of the middle half of the samples.
@@ -25,7 +29,7 @@ type figure struct {
 
 func (r result) String() string {
 	if r.peer == "" {
-		return fmt.Sprintf("%s | | |", r.ours)
+		return fmt.Sprintf("%s | | |", cmp.Or(r.text, r.ours.String()))
 	}
 	return fmt.Sprintf("%s | %s | %s | %.2f×", r.ours, r.peer, r.theirs, r.theirs.median/r.ours.median)
 }
@@ -65,7 +69,7 @@ func compare(rounds int, ours trial, peer string, theirs trial) (result, error) 
 			}
 		}
 	}
-	return result{summarise(samples[0]), summarise(samples[1]), peer}, nil
+	return result{ours: summarise(samples[0]), theirs: summarise(samples[1]), peer: peer}, nil
 }
 
 // printing times a command that has to succeed, and to print exactly want.
@@ -82,6 +86,18 @@ func printing(want string, command func() *exec.Cmd) trial {
 		}
 		return took, nil
 	}
+}
+
+// cpuTime adds up what the scheduler has given each of a process's threads.
+func cpuTime(process *os.Process) (total time.Duration) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", process.Pid))
+	for _, thread := range threads {
+		var used time.Duration
+		stats, _ := os.ReadFile(thread)
+		_, _ = fmt.Sscan(string(stats), &used)
+		total += used
+	}
+	return total
 }
 
 var residentLine = regexp.MustCompile(`VmRSS:\s+(\d+) kB`)

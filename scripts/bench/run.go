@@ -45,8 +45,7 @@ func idleMemory(ctx context.Context, l *lab) (result, error) {
 			return result{}, err
 		}
 	}
-	time.Sleep(settleTime)
-	used, err := residentMB(l.laptop.Process(), l.desktop.Process())
+	used, err := l.idleMB()
 	return result{ours: single(used, "MB")}, err
 }
 

@@ -1,0 +1,87 @@
+// Package paths classifies paths: how another machine's are read, which are
+// private, and which are git's.
+package paths
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// UnderHome resolves a path as another machine means it: "~/x" and "x" start from home.
+func UnderHome(home, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		path = path[1:]
+	}
+	return filepath.Join(home, path)
+}
+
+// Real resolves the symlinks in as much of an absolute path as exists.
+func Real(path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if _, missing := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && missing != nil {
+		parent, err := Real(filepath.Dir(path))
+		return filepath.Join(parent, filepath.Base(path)), err
+	}
+	return resolved, err
+}
+
+// Inside returns a real path relative to a folder, if it is that folder or lies
+// under it. It goes by the folder's identity too, since a disk may fold case.
+func Inside(path, folder string) (relative string, ok bool) {
+	if relative, err := filepath.Rel(folder, path); err == nil && filepath.IsLocal(relative) {
+		return relative, true
+	}
+	if len(path) < len(folder) || !strings.EqualFold(path[:len(folder)], folder) || len(path) > len(folder) && path[len(folder)] != '/' {
+		return "", false
+	}
+	a, errA := os.Stat(folder)
+	b, errB := os.Stat(path[:len(folder)])
+	return filepath.Join(".", path[len(folder):]), errA == nil && errB == nil && os.SameFile(a, b)
+}
+
+// PrivateUnderHome reports whether a path relative to home is in one of its private parts.
+func PrivateUnderHome(relative string) bool {
+	top, _, _ := strings.Cut(strings.ToLower(relative), "/")
+	return top != "." && strings.HasPrefix(top, ".") || top == "library" || top == "snap"
+}
+
+var (
+	secretNames   = strings.Fields(".env .envrc .netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials .dev.vars credentials credentials.json secrets.json secrets.yaml secrets.yml secrets.toml")
+	secretEndings = strings.Fields(".env .pem .key .p12 .pfx .p8 .jks .keystore .kdbx .ppk .tfstate .tfstate.backup .tfvars")
+	secretStarts  = strings.Fields(".env. id_rsa id_dsa id_ecdsa id_ed25519")
+	sampleEndings = strings.Fields(".example .sample .template .dist .pub")
+)
+
+// IsSecret reports whether a file is named like a secret.
+func IsSecret(name string) bool {
+	name = strings.ToLower(name)
+	ends := func(ending string) bool { return strings.HasSuffix(name, ending) }
+	starts := func(start string) bool { return strings.HasPrefix(name, start) }
+	return !slices.ContainsFunc(sampleEndings, ends) &&
+		(slices.Contains(secretNames, name) || slices.ContainsFunc(secretEndings, ends) || slices.ContainsFunc(secretStarts, starts))
+}
+
+// IsGit reports whether some disk would take a name for ".git": in another case,
+// with characters that HFS+ skips, or as FAT and NTFS shorten or trim it.
+func IsGit(name string) bool {
+	if !strings.ContainsAny(name, "gG") {
+		return false
+	}
+	name = strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) {
+			return -1
+		}
+		return r
+	}, name)
+	name, _, _ = strings.Cut(name, ":")
+	name = strings.TrimRight(name, ". ")
+	return strings.EqualFold(name, ".git") || strings.EqualFold(name, "git~1")
+}

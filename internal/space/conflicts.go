@@ -1,0 +1,136 @@
+package space
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"ibeji/internal/api"
+	"ibeji/sync/folder"
+	"ibeji/sync/plan"
+)
+
+// maxDiffed is the size of the largest file that is compared line by line.
+const maxDiffed = 512 << 10
+
+func (s *Space) conflictCopies() []string {
+	if f := s.opened(); f != nil && !s.Mirror {
+		return f.Conflicts()
+	}
+	return nil
+}
+
+// pick returns the items that a request's paths name, or all if it has none.
+func pick[Item any](items []Item, request api.SpaceRequest, pathsOf func(Item) []api.Raw, missing func(api.Raw) error) ([]Item, error) {
+	if len(request.Paths) == 0 {
+		return items, nil
+	}
+	wanted := make([]bool, len(items))
+	for _, given := range request.Paths {
+		found := false
+		for _, top := range []string{path.Join(string(request.From), string(given)), path.Clean(string(given))} {
+			for i := 0; i < len(items); i++ {
+				if slices.ContainsFunc(pathsOf(items[i]), func(own api.Raw) bool { return top == "." || plan.Within(string(own), top) }) {
+					wanted[i], found = true, true
+				}
+			}
+			if found {
+				break
+			}
+		}
+		if !found {
+			return nil, missing(given)
+		}
+	}
+	picked := []Item{}
+	for i, item := range items {
+		if wanted[i] {
+			picked = append(picked, item)
+		}
+	}
+	return picked, nil
+}
+
+// Conflicts lists the open conflicts that a request names.
+func (s *Space) Conflicts(request api.SpaceRequest) ([]api.Conflict, error) {
+	conflicts := []api.Conflict{}
+	for _, aside := range s.conflictCopies() {
+		original, _ := plan.Original(aside)
+		conflicts = append(conflicts, api.Conflict{Space: s.Name, Path: api.Raw(original), Copy: api.Raw(aside)})
+	}
+	return pick(conflicts, request, func(c api.Conflict) []api.Raw { return []api.Raw{c.Path, c.Copy} }, func(given api.Raw) error {
+		return api.Errorf(api.NotFound, "%s has no conflict at %s", s.Name, given).Hintf("`ibeji space conflicts %s` lists them", s.Name)
+	})
+}
+
+// Diff lists conflicts, each with what promoting its copy would change.
+func (s *Space) Diff(request api.SpaceRequest) ([]api.Conflict, error) {
+	conflicts, err := s.Conflicts(request)
+	room := api.MaxMessage / 8
+	for i, c := range conflicts {
+		kept, isText := s.readText(c.Path)
+		aside, asideIsText := s.readText(c.Copy)
+		shown := diff.Diff(string(c.Path), kept, string(c.Copy), aside)
+		if room -= len(shown); !isText || !asideIsText || room < 0 {
+			shown = fmt.Appendf(nil, "%s and %s are not both short text, so compare them yourself\n", c.Path, c.Copy)
+		}
+		conflicts[i].Diff = api.Raw(shown)
+	}
+	return conflicts, err
+}
+
+// readText follows no symlink, and takes a missing file for an empty one.
+func (s *Space) readText(name api.Raw) ([]byte, bool) {
+	file := filepath.Join(string(s.Root), string(name))
+	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() || info.Size() > maxDiffed {
+		return nil, os.IsNotExist(err)
+	}
+	content, err := os.ReadFile(file)
+	return content, err == nil && !bytes.Contains(content, []byte{0})
+}
+
+// Promote puts each conflict copy in its original's place.
+func (s *Space) Promote(ctx context.Context, request api.SpaceRequest) ([]api.Conflict, error) {
+	conflicts, _ := s.Conflicts(request)
+	seen := map[api.Raw]api.Raw{}
+	for _, c := range conflicts {
+		if other, twice := seen[c.Path]; twice {
+			return nil, api.Errorf(api.Usage, "%s has more than one conflict copy: %s and %s", c.Path, other, c.Copy).Hintf("name the copy to promote")
+		}
+		seen[c.Path] = c.Copy
+	}
+	return s.resolve(ctx, request, (*folder.Folder).Promote)
+}
+
+// Discard puts each conflict copy in the trash.
+func (s *Space) Discard(ctx context.Context, request api.SpaceRequest) ([]api.Conflict, error) {
+	return s.resolve(ctx, request, (*folder.Folder).Discard)
+}
+
+func (s *Space) resolve(ctx context.Context, request api.SpaceRequest, act func(*folder.Folder, string) error) ([]api.Conflict, error) {
+	conflicts, err := s.Conflicts(request)
+	// Deepest first, so that a copy inside a folder goes before the folder does.
+	for _, c := range slices.Backward(conflicts) {
+		if err == nil {
+			err = act(s.opened(), string(c.Copy))
+		}
+	}
+	s.CatchUp(ctx)
+	return conflicts, err
+}
+
+// CatchUp waits a little for a space that is connected, and reports nothing: what
+// is not in sync shows in its state.
+func (s *Space) CatchUp(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, tellTime)
+	defer cancel()
+	if session, _, _ := s.current(); session != nil {
+		_ = session.Barrier(ctx, false)
+	}
+}

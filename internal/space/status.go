@@ -1,0 +1,80 @@
+package space
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"ibeji/internal/api"
+	"ibeji/sync/folder"
+)
+
+const refreshTime = 500 * time.Millisecond
+
+func (s *Space) opened() *folder.Folder {
+	s.manager.mu.Lock()
+	defer s.manager.mu.Unlock()
+	return s.folder
+}
+
+// Status says how the space is doing.
+func (s *Space) Status() api.Space {
+	status := api.Space{
+		Name: s.Name, Path: s.Root, Twin: s.manager.twinName(), TwinPath: s.TwinRoot, Master: s.Master, Mirror: s.Mirror,
+		Conflicts: len(s.conflictCopies()), Problems: []api.PathProblem{}, Notes: []string{},
+	}
+	if f := s.opened(); f != nil {
+		census := f.Census()
+		status.Files, status.Bytes = census.Files, census.Bytes
+		if total := f.Progress.Total.Load(); total > 0 {
+			status.Sent, status.ToSend = min(f.Progress.Done.Load(), total), total
+		}
+		if trouble := f.Trouble(); trouble != nil {
+			status.Notes = append(status.Notes, "changes are found by polling, since "+trouble.Error())
+		}
+	}
+	session, _, problem := s.current()
+	if session == nil {
+		if status.State = stateWithout(problem); status.State != api.Syncing {
+			status.Reason = api.AsError(problem)
+		}
+		return status
+	}
+	live, machines := session.Status(), s.machines()
+	status.ProblemCount = live.ProblemCount
+	for _, each := range live.Problems {
+		status.Problems = append(status.Problems, api.PathProblem{Path: api.Raw(each.Path), Machine: machines[each.Side%2], Reason: each.Reason, Blocks: each.Blocks})
+	}
+	switch {
+	case live.Busy:
+		status.State = api.Syncing
+	case status.Conflicts > 0:
+		status.State = api.InConflict
+	case len(live.Problems) > 0 && live.Problems[0].Blocks:
+		status.State = api.Stuck
+	default:
+		status.State = api.InSync
+	}
+	return status
+}
+
+// stateWithout is the state of a space that has no session, for this reason.
+func stateWithout(problem error) api.SpaceState {
+	switch {
+	case problem == nil, errors.Is(problem, errReplaced), api.Is(problem, api.Busy):
+		return api.Syncing
+	case api.Is(problem, api.Paused):
+		return api.SyncPaused
+	case api.AsError(problem).Code.ExitStatus() == api.Unreachable.ExitStatus():
+		return api.Offline
+	default:
+		return api.SyncHalted
+	}
+}
+
+// Refresh gives a space a moment to catch up, or to connect, before its status is shown.
+func (s *Space) Refresh(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, refreshTime)
+	defer cancel()
+	_ = s.passBarrier(ctx, false)
+}

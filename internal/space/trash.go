@@ -1,0 +1,79 @@
+package space
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path"
+	"slices"
+	"time"
+
+	"ibeji/internal/api"
+	"ibeji/sync/trash"
+)
+
+func (s *Space) trash() trash.Trash { return trash.Trash(s.statePath("trash")) }
+
+// keepTrashInBounds looks only when something has gone in, and otherwise daily.
+func (s *Space) keepTrashInBounds() {
+	var pruned time.Time
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-time.After(pruneEvery):
+		}
+		if info, err := os.Stat(string(s.trash())); err == nil && (info.ModTime().After(pruned) || time.Since(pruned) > 24*time.Hour) {
+			pruned = time.Now().Round(0)
+			if err := s.trash().Prune(pruned); err != nil {
+				slog.Warn("pruning the trash", "space", s.Name, "error", err)
+			}
+		}
+	}
+}
+
+// Trash lists the versions in this machine's trash that a request names, newest first.
+func (s *Space) Trash(request api.SpaceRequest) ([]api.Trashed, error) {
+	items, err := s.trash().List()
+	if err != nil {
+		return nil, err
+	}
+	all := []api.Trashed{}
+	for _, item := range items {
+		if request.Version == "" || request.Version == item.Batch {
+			all = append(all, api.Trashed{Path: api.Raw(item.Path), Version: item.Batch, Time: item.Time, Size: item.Size, Kept: item.Unshared, Location: api.Raw(s.trash().Locate(item))})
+		}
+	}
+	return pick(all, request, func(t api.Trashed) []api.Raw { return []api.Raw{t.Path} }, func(given api.Raw) error {
+		return api.Errorf(api.NotFound, "the trash of %s on %s has no such version of %s", s.Name, s.manager.Machine, given).
+			Hintf("each machine keeps what sync removed from it, so try on %s too", s.manager.twinName())
+	})
+}
+
+// Restore brings back the newest of the versions named of each path. Of a folder
+// it brings back only what is missing, unless a version is named.
+func (s *Space) Restore(ctx context.Context, request api.SpaceRequest) ([]api.Trashed, error) {
+	versions, err := s.Trash(request)
+	f := s.opened()
+	if err != nil {
+		return nil, err
+	} else if f == nil {
+		return nil, api.Errorf(api.Paused, "%s is not open on %s", s.Name, s.manager.Machine).Hintf("resume it, or copy the file from where `ibeji space trash --json` says")
+	}
+	defer s.CatchUp(ctx)
+	restored, seen := []api.Trashed{}, map[api.Raw]bool{}
+	for _, version := range versions {
+		named := slices.ContainsFunc(request.Paths, func(given api.Raw) bool {
+			return version.Path == api.Raw(path.Clean(string(given))) || version.Path == api.Raw(path.Join(string(request.From), string(given)))
+		})
+		_, missing := os.Lstat(path.Join(string(s.Root), string(version.Path)))
+		if seen[version.Path] || missing == nil && !named && request.Version == "" {
+			continue
+		}
+		if err := f.Restore(trash.Item{Batch: version.Version, Path: string(version.Path)}); err != nil {
+			return restored, err
+		}
+		restored, seen[version.Path] = append(restored, version), true
+	}
+	return restored, nil
+}

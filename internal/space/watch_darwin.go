@@ -1,0 +1,7 @@
+//go:build cgo
+
+package space
+
+import "ibeji/sync/watch/hints"
+
+var systemWatcher = hints.Open

@@ -1,0 +1,5 @@
+package space
+
+import "ibeji/sync/watch"
+
+var systemWatcher = watch.Inotify

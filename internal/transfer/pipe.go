@@ -1,0 +1,200 @@
+// Package transfer moves file content over any byte stream: compressed when that
+// pays, as a delta when the receiver has something like it, and resumably.
+package transfer
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+const (
+	// BlockSize is the most that one block holds.
+	BlockSize  = 512 << 10
+	headerSize = 5
+	// compressed marks a block's kind on the wire.
+	compressed = 0x80
+	// smallBlock is not worth compressing or timing.
+	smallBlock = 4 << 10
+	// slowLink is the time per kilobyte above which compressing beats sending.
+	slowLink = 7 * time.Microsecond
+	// hopelessSkips is how many blocks go untried after one that did not shrink.
+	hopelessSkips = 8
+)
+
+// These are pooled so that an idle daemon holds none.
+var (
+	buffers  = sync.Pool{New: func() any { return new([headerSize + BlockSize]byte) }}
+	encoders = sync.Pool{New: func() any {
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(BlockSize), zstd.WithEncoderCRC(false))
+		return encoder
+	}}
+	decoders = sync.Pool{New: func() any {
+		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(BlockSize))
+		return decoder
+	}}
+)
+
+// Block is a piece of the stream. Kind is the caller's, and below 128.
+type Block struct {
+	Kind byte
+	Data []byte
+	room *[headerSize + BlockSize]byte
+}
+
+func newBlock(kind byte) Block {
+	room := buffers.Get().(*[headerSize + BlockSize]byte)
+	return Block{Kind: kind, Data: room[headerSize:headerSize], room: room}
+}
+
+// Release gives the block's memory back. Its data may not be used afterwards.
+func (b Block) Release() {
+	if b.room != nil {
+		buffers.Put(b.room)
+	}
+}
+
+// Sender writes blocks. Filling, compressing and sending them overlap.
+type Sender struct {
+	ctx   context.Context
+	open  Block
+	queue chan chan Block
+	err   atomic.Pointer[error]
+	// pace is the recent wait per kilobyte sent.
+	pace  atomic.Int64
+	skips atomic.Int32
+}
+
+// NewSender starts sending to w, until ctx ends and its last write has returned.
+// One goroutine may use it.
+func NewSender(ctx context.Context, w io.Writer) *Sender {
+	s := &Sender{ctx: ctx, queue: make(chan chan Block, 4)}
+	s.pace.Store(int64(2 * slowLink))
+	go func() {
+		for {
+			select {
+			case next := <-s.queue:
+				s.write(w, <-next)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return s
+}
+
+func (s *Sender) write(w io.Writer, block Block) {
+	defer block.Release()
+	if s.err.Load() != nil {
+		return
+	}
+	block.room[0] = block.Kind
+	binary.BigEndian.PutUint32(block.room[1:], uint32(len(block.Data)))
+	began := time.Now()
+	if _, err := w.Write(block.room[:headerSize+len(block.Data)]); err != nil {
+		s.err.Store(&err)
+	}
+	if size := int64(len(block.Data)); size >= smallBlock {
+		// The average spans a few megabytes, which is what the buffers on the way hide.
+		const span = 8 * BlockSize
+		s.pace.Store((s.pace.Load()*(span-size) + int64(time.Since(began))<<10) / span)
+	}
+}
+
+// Write adds data to blocks of a kind. They go out when full, or on Flush.
+func (s *Sender) Write(kind byte, data []byte) error {
+	for len(data) > 0 {
+		if s.open.room != nil && (s.open.Kind != kind || len(s.open.Data) == BlockSize) {
+			if err := s.Flush(); err != nil {
+				return err
+			}
+		}
+		if s.open.room == nil {
+			s.open = newBlock(kind)
+		}
+		n := min(len(data), BlockSize-len(s.open.Data))
+		s.open.Data, data = append(s.open.Data, data[:n]...), data[n:]
+	}
+	return nil
+}
+
+// FlushAs is Flush with another kind for the last block, which can so mark an end.
+func (s *Sender) FlushAs(kind byte) error {
+	s.open.Kind = kind
+	return s.Flush()
+}
+
+// Flush starts sending what has been written, and reports an earlier failure.
+func (s *Sender) Flush() error {
+	if block := s.open; block.room != nil {
+		s.open = Block{}
+		ready := make(chan Block, 1)
+		if len(block.Data) >= smallBlock && s.pace.Load() > int64(slowLink) && s.skips.Add(-1) < 0 {
+			go func() { ready <- s.compress(block) }()
+		} else {
+			ready <- block
+		}
+		select {
+		case s.queue <- ready:
+		case <-s.ctx.Done():
+			return context.Cause(s.ctx)
+		}
+	}
+	if err := s.err.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (s *Sender) compress(plain Block) Block {
+	encoder := encoders.Get().(*zstd.Encoder)
+	defer encoders.Put(encoder)
+	packed := newBlock(plain.Kind | compressed)
+	result := encoder.EncodeAll(plain.Data, packed.Data)
+	if len(result) > len(plain.Data)*9/10 {
+		s.skips.Store(hopelessSkips)
+		packed.Release()
+		return plain
+	}
+	s.skips.Store(0)
+	plain.Release()
+	// The encoder may have moved to a larger buffer of its own.
+	packed.Data = append(packed.Data, result...)
+	return packed
+}
+
+// ErrMalformed means that the other end sent what no sender would.
+var ErrMalformed = errors.New("the other machine sent malformed data")
+
+// ReadBlock returns the next block that a Sender wrote.
+func ReadBlock(r *bufio.Reader) (Block, error) {
+	var header [headerSize]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return Block{}, err
+	}
+	size := binary.BigEndian.Uint32(header[1:])
+	if size > BlockSize {
+		return Block{}, ErrMalformed
+	}
+	block := newBlock(header[0])
+	block.Data = block.Data[:size]
+	if _, err := io.ReadFull(r, block.Data); err != nil || block.Kind&compressed == 0 {
+		return block, err
+	}
+	defer block.Release()
+	decoder := decoders.Get().(*zstd.Decoder)
+	defer decoders.Put(decoder)
+	plain := newBlock(block.Kind &^ compressed)
+	var err error
+	if plain.Data, err = decoder.DecodeAll(block.Data, plain.Data); err != nil {
+		return Block{}, ErrMalformed
+	}
+	return plain, nil
+}

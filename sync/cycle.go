@@ -1,0 +1,177 @@
+package sync
+
+import (
+	"maps"
+	"slices"
+
+	"ibeji/sync/folder"
+	"ibeji/sync/ignore"
+	"ibeji/sync/plan"
+)
+
+// maxRounds bounds one cycle. What is left over is planned in the next.
+const maxRounds = 16
+
+// cycle is one look at both sides, and all that follows from it.
+func (m *master) cycle(retry bool) error {
+	starting := m.fresh
+	m.fresh = nil
+	// A barrier of the replica's came with that side's exact report.
+	ours := slices.ContainsFunc(starting, func(b *barrier) bool { return b.number == 0 })
+	if retry = retry || len(starting) > 0; retry {
+		m.tryAgain(m.dirty)
+	}
+	if err := m.scan(len(starting) > 0, ours || len(m.doubted) > 0, ours); err != nil {
+		return err
+	}
+	if err := m.reconcile(); err != nil {
+		return err
+	}
+	m.judge(starting)
+	return nil
+}
+
+// scan brings the master's tree up to date and, with ask, the replica's, side by side.
+func (m *master) scan(exact, ask, askExact bool) error {
+	doubted := slices.Collect(maps.Keys(m.doubted))
+	clear(m.doubted)
+	request := &scanRequest{Exact: askExact, Doubt: doubted}
+	for scanHere := true; ; {
+		if ask {
+			m.wire.send(message{Scan: request})
+		}
+		if scanHere {
+			m.rescan = false
+			m.Folder.Doubt(doubted)
+			if err := m.Folder.Scan(exact); err != nil {
+				return err
+			}
+			m.absorb(plan.Master, m.Folder.Report())
+		}
+		if ask {
+			news, err := await(m.wire, func(m message) *report { return m.Report })
+			if err == nil {
+				err = m.hear(news)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		// What git tracks on one side changes what is ignored on the other.
+		request, exact, doubted = &scanRequest{Tracked: m.tracked.of(m.Folder)}, false, nil
+		if ask, scanHere = request.Tracked != nil, m.rescan; !ask && !scanHere {
+			return nil
+		}
+	}
+}
+
+// reconcile plans the dirty paths and carries the plan out.
+func (m *master) reconcile() error {
+	defer func() { m.contents = nil }()
+	triedRules := map[string]bool{}
+	for range maxRounds {
+		if len(m.dirty) == 0 {
+			break
+		}
+		planned := m.dirty
+		m.dirty = map[string]bool{}
+		m.replanning(planned)
+		next := plan.Make(m.trees, planned, m.mode, m.Machines[plan.Replica])
+		m.agree(next.Agreed...)
+		m.found(next.Problems)
+
+		// Rules settle first, since they can take any other step out of the plan.
+		again := false
+		if rules, some := ruleSteps(next.Steps, triedRules); some {
+			next.Steps, again = rules, true
+			maps.Copy(m.dirty, planned)
+		}
+		for _, side := range []plan.Side{plan.Replica, plan.Master} {
+			// A conflict copy is found by a scan, and then carried like any new file.
+			again = again || slices.ContainsFunc(next.Steps[side], func(step plan.Step) bool { return step.Aside != "" })
+			if err := m.execute(side, next.Steps[side]); err != nil {
+				return err
+			}
+		}
+		if !again {
+			return nil
+		}
+		if err := m.scan(false, true, false); err != nil {
+			return err
+		}
+	}
+	for path := range m.dirty {
+		m.moving[path] = true
+	}
+	return nil
+}
+
+// ruleSteps returns the steps that change rules, if any has not been tried in this cycle.
+func ruleSteps(steps [2][]plan.Step, tried map[string]bool) (rules [2][]plan.Step, some bool) {
+	for side := range steps {
+		rules[side] = plan.Only(steps[side], ignore.IsRuleFile)
+		for _, step := range rules[side] {
+			some, tried[step.Path] = some || !tried[step.Path], true
+		}
+	}
+	return rules, some
+}
+
+func (m *master) execute(side plan.Side, steps []plan.Step) error {
+	if len(steps) == 0 {
+		return nil
+	}
+	m.setBusy(true)
+	m.batch++
+	m.unsettled, m.owesListen = true, true
+	plan.LinkMoves(steps)
+	take := m.pull
+	if side == plan.Replica {
+		take = m.push
+	}
+	results, err := take(folder.Batch{Number: m.batch, Boots: m.boots, Steps: steps})
+	if err != nil {
+		return err
+	}
+	for i, step := range steps {
+		switch result := results[i]; result.Outcome {
+		case folder.Done:
+			m.trees.Sides[side].Set(step.Path, step.To)
+			m.agree(plan.Change{Path: step.Path, Entry: step.To})
+		case folder.Changed:
+			m.moving[step.Path], m.doubted[step.Path] = true, true
+		case folder.Failed:
+			problem := plan.Problem{Path: step.Path, Side: side, Reason: result.Reason, Blocks: true}
+			if result.AtSender {
+				problem.Side = side.Other()
+			}
+			m.fail(problem)
+		}
+	}
+	m.logDone(side, steps, results)
+	return nil
+}
+
+func (m *master) push(batch folder.Batch) ([]folder.Result, error) {
+	m.wire.send(message{Apply: &batch})
+	if err := m.wire.sendContent(m.Folder, batch.Steps); err != nil {
+		return nil, err
+	}
+	return await(m.wire, func(m message) *[]folder.Result {
+		if m.Results == nil || len(*m.Results) != len(batch.Steps) {
+			return nil
+		}
+		return m.Results
+	})
+}
+
+func (m *master) pull(batch folder.Batch) ([]folder.Result, error) {
+	from, here := m.contents.Inlet(batch.Steps)
+	if here {
+		defer m.wire.send(message{Took: &batch.Steps})
+	} else {
+		from = m.wire
+		m.wire.send(message{Fetch: &batch.Steps})
+	}
+	return m.Folder.Apply(batch, from)
+}

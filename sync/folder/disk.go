@@ -1,0 +1,118 @@
+package folder
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ibeji/sync/ignore"
+)
+
+const (
+	// stagingName is where files are put together if the state folder is on another
+	// disk. It is there only while they are, and has git ignore it.
+	stagingName   = ".ibeji-staging"
+	partialPrefix = "partial-"
+)
+
+// disk is what has been found out about the root's file system.
+type disk struct {
+	device uint64
+	probed bool
+	// apart is set if nothing can be renamed between the root and the state folder.
+	apart bool
+	// keepsModes and keepsNames are set if a file reads back as it was made.
+	keepsModes, keepsNames bool
+}
+
+func (f *Folder) stagingPath() string {
+	if f.disk.apart {
+		return filepath.Join(f.Root, stagingName)
+	}
+	return filepath.Join(f.State, "staging")
+}
+
+// probe tries the disk once. One that cannot be written to is taken to be ordinary.
+func (f *Folder) probe(root int) error {
+	if f.disk.probed {
+		return nil
+	}
+	state, err := lstat(unix.AT_FDCWD, f.State+"/.")
+	if err != nil {
+		return err
+	}
+	// Two mounts of one disk are apart too, which Linux says before it looks for the file.
+	crossing := unix.Renameat(unix.AT_FDCWD, filepath.Join(f.State, "nothing"), root, stagingName)
+	f.disk.apart = deviceOf(&state) != f.disk.device || errors.Is(crossing, unix.EXDEV)
+	f.disk.probed, f.disk.keepsModes, f.disk.keepsNames = true, true, true
+
+	staging, err := f.openStaging(root)
+	if err != nil {
+		return nil
+	}
+	defer f.closeStaging(staging, nil)
+	const composed = "probe-\u00e9"
+	if create(staging, composed, nil, 0o600) == nil {
+		stat, err := lstat(staging, composed)
+		names, _ := list(staging)
+		f.disk.keepsModes, f.disk.keepsNames = err != nil || stat.Mode&0o111 == 0, slices.Contains(names, composed)
+	}
+	return nil
+}
+
+func (f *Folder) openStaging(root int) (int, error) {
+	if !f.disk.apart {
+		if err := os.MkdirAll(f.stagingPath(), 0o700); err != nil {
+			return -1, err
+		}
+		return unix.Open(f.stagingPath(), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	}
+	if err := unix.Mkdirat(root, stagingName, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return -1, err
+	}
+	staging, err := openDir(root, stagingName)
+	if err == nil {
+		_ = create(staging, ignore.GitFile, []byte("*\n"), 0o600)
+	}
+	return staging, err
+}
+
+// closeStaging clears away all but the partial files that may yet be resumed.
+// With no keep, that is all of them.
+func (f *Folder) closeStaging(staging int, keep func(partial string) bool) {
+	defer unix.Close(staging)
+	names, _ := list(staging)
+	left := 0
+	for _, name := range names {
+		if strings.HasPrefix(name, partialPrefix) && (keep == nil || keep(name)) {
+			left++
+		} else if name != ignore.GitFile {
+			os.RemoveAll(filepath.Join(f.stagingPath(), name))
+		}
+	}
+	if f.disk.apart && left == 0 {
+		os.RemoveAll(f.stagingPath())
+	}
+}
+
+// create makes a new file with its content.
+func create(dir int, name string, content []byte, perm uint16) error {
+	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_NOFOLLOW|unix.O_CLOEXEC, uint32(perm))
+	if err != nil {
+		return err
+	}
+	for len(content) > 0 && (err == nil || err == unix.EINTR) {
+		var n int
+		n, err = unix.Write(fd, content)
+		content = content[max(n, 0):]
+	}
+	if err = errors.Join(err, unix.Close(fd)); err != nil {
+		_ = unix.Unlinkat(dir, name, 0)
+	}
+	return err
+}

@@ -1,0 +1,193 @@
+// Package folder is one side of a space, on disk. It reads what changed, and
+// carries out steps so that nothing is lost. It decides nothing, and trusts no
+// step: each is checked here, whoever planned it.
+package folder
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"ibeji/internal/api"
+	"ibeji/internal/paths"
+	"ibeji/sync/ignore"
+	"ibeji/sync/plan"
+	"ibeji/sync/trash"
+	"ibeji/sync/watch"
+)
+
+// Options says which folder it is.
+type Options struct {
+	// Root is the folder's real path, and State a private folder for its records.
+	Root, State string
+	Machine     string
+	Side        plan.Side
+	Watch       watch.Opener
+	// Allows reports whether the twin has a capability at present.
+	Allows func(api.Capability) bool
+	// Point, if set, is called between any two changes to the disk, and when one is
+	// durable. A test can crash there, and knows what a power cut could undo.
+	Point func(Point)
+}
+
+// Point is a moment in a Folder's work.
+type Point struct {
+	// Wrote is a path that has just changed.
+	Wrote string
+	// Logged is how much of the journal has just become durable.
+	Logged int64
+	// Flushed is set once all that was written before the flush began is durable.
+	Flushed bool
+}
+
+// record is an entry as it was last seen, with what shows that it has not changed.
+type record struct {
+	plan.Entry
+	Inode   uint64
+	Changed int64
+	// Racy is set if the file could have changed again within one tick of its clock.
+	Racy bool
+	// TwinTracks is set if only the twin's git keeps the entry from being ignored.
+	TwinTracks bool
+	// Placed is set while a file is as sync wrote it.
+	Placed bool
+}
+
+// Folder is used by one goroutine at a time, apart from the methods that say otherwise.
+type Folder struct {
+	Options
+	// Progress counts the bytes of the transfer in hand. Any goroutine may read it.
+	Progress struct{ Done, Total atomic.Int64 }
+
+	watcher *watch.Watcher
+	journal *journal
+	kept    kept
+	index   plan.Tree[record]
+	rules   rules
+	disk    disk
+
+	// These are sets of paths: to look at, to report, to store, and to flush.
+	dirty, unreported, unsaved, unflushed map[string]bool
+	// writes are those that the stored base does not cover.
+	writes   []plan.Write
+	walkTime time.Duration
+	lastWalk time.Time
+
+	mu     sync.Mutex
+	census Census
+}
+
+// Census is what a folder holds.
+type Census struct {
+	Files, Bytes int64
+	conflicts    map[string]bool
+	unknown      map[string]bool
+	secrets      map[string]bool
+}
+
+// Open loads a folder's records. It does not read the folder until it is scanned.
+func Open(options Options) (*Folder, error) {
+	f := &Folder{Options: options, dirty: map[string]bool{"": true}, unreported: map[string]bool{}, unsaved: map[string]bool{}, unflushed: map[string]bool{}}
+	if err := os.MkdirAll(f.State, 0o700); err != nil {
+		return nil, err
+	}
+	f.journal = &journal{path: filepath.Join(f.State, "journal"), point: f.at}
+	stored, err := f.journal.open()
+	if err != nil {
+		return nil, err
+	}
+	f.kept, f.index, f.writes = stored.kept, stored.index, stored.writes
+	f.census = Census{conflicts: map[string]bool{}, unknown: map[string]bool{}, secrets: map[string]bool{}}
+	for path, seen := range f.index.Under("") {
+		f.count(path, seen, 1)
+	}
+	f.rules = rules{scopes: map[string]*ignore.Scope{}, repositories: map[string]string{}, rejudge: true}
+	for _, write := range f.writes {
+		f.unflushed[write.Path] = true
+		f.rules.fromTwin = f.rules.fromTwin || changesRules(write.Path)
+	}
+	f.watcher = watch.New(f.Watch, f.Root, filepath.Join(f.State, "cookies"))
+	return f, nil
+}
+
+// Close stops watching. What has not been stored is made good on the next Open.
+func (f *Folder) Close() {
+	f.watcher.Close()
+	f.journal.close()
+}
+
+func (f *Folder) at(point Point) {
+	if f.Point != nil {
+		f.Point(point)
+	}
+}
+
+// Changed receives when a scan may find something.
+func (f *Folder) Changed() <-chan struct{} { return f.watcher.Changed }
+
+// Trouble says why the folder is polled, if it is. Any goroutine may call it.
+func (f *Folder) Trouble() error { return f.watcher.Trouble() }
+
+// Trash is where this side's replaced content goes.
+func (f *Folder) Trash() trash.Trash { return trash.Trash(filepath.Join(f.State, "trash")) }
+
+// Writes returns those that the stored base does not cover.
+func (f *Folder) Writes() []plan.Write { return f.writes }
+
+// Census returns the totals as of the last scan. Any goroutine may call it.
+func (f *Folder) Census() Census {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return Census{Files: f.census.Files, Bytes: f.census.Bytes}
+}
+
+// note puts what a path now holds in the index.
+func (f *Folder) note(path string, now record) {
+	was := f.index.Get(path)
+	if was == now {
+		return
+	}
+	if was.Kind == plan.Dir && now.Kind != plan.Dir {
+		f.forgetFolder(path)
+		for inner, seen := range f.index.Under(path) {
+			if f.count(inner, seen, -1); seen.Kind == plan.Dir {
+				f.forgetFolder(inner)
+			}
+			// If the folder comes back before a report, these may not come back with it.
+			f.unreported[inner], f.unsaved[inner] = true, true
+		}
+	}
+	f.count(path, was, -1)
+	f.count(path, now, 1)
+	f.index.Set(path, now)
+	if f.unsaved[path] = true; !was.Same(now.Entry) {
+		f.unreported[path] = true
+	}
+}
+
+func (f *Folder) forgetFolder(dir string) {
+	f.watcher.Remove(dir)
+	f.rules.forget(dir)
+}
+
+func (f *Folder) count(path string, seen record, sign int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if seen.Kind == plan.File || seen.Kind == plan.Link {
+		f.census.Files += sign
+		f.census.Bytes += sign * seen.Size
+	}
+	_, isCopy := plan.Original(path)
+	mark := func(set map[string]bool, belongs bool) {
+		if belongs && sign > 0 {
+			set[path] = true
+		} else if belongs {
+			delete(set, path)
+		}
+	}
+	mark(f.census.conflicts, isCopy && seen.Syncs())
+	mark(f.census.unknown, seen.Kind == plan.Unknown)
+	mark(f.census.secrets, seen.Kind == plan.Ignored && paths.IsSecret(filepath.Base(path)))
+}

@@ -1,0 +1,90 @@
+package folder
+
+import (
+	"crypto/sha256"
+	"io"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ibeji/sync/plan"
+)
+
+// A disk's clock moves in ticks. Those that keep no fine times have long ones.
+const (
+	fineTick   = 20 * time.Millisecond
+	coarseTick = 2 * time.Second
+)
+
+var readBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+
+func kindOf(stat *unix.Stat_t) plan.Kind {
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		return plan.File
+	case unix.S_IFDIR:
+		return plan.Dir
+	case unix.S_IFLNK:
+		return plan.Link
+	default:
+		return plan.Special
+	}
+}
+
+// matches goes by the change time too, which no program can set back.
+func (r record) matches(stat *unix.Stat_t) bool {
+	return r.Changed == stat.Ctim.Nano() && r.sameFile(stat)
+}
+
+// sameFile is matches for a file that has just been renamed, which changes that time.
+func (r record) sameFile(stat *unix.Stat_t) bool {
+	return r.Inode == stat.Ino && r.Size == stat.Size && r.Time == stat.Mtim.Nano()
+}
+
+// fileRecord describes a file whose content was hash at the moment seen.
+func (f *Folder) fileRecord(stat *unix.Stat_t, hash plan.Hash, seen time.Time, exec bool) record {
+	if f.disk.keepsModes {
+		exec = stat.Mode&0o100 != 0
+	}
+	tick := fineTick
+	if stat.Ctim.Nsec%1e6 == 0 {
+		tick = coarseTick
+	}
+	return record{
+		Entry:   plan.Entry{Kind: plan.File, Exec: exec, Perm: uint16(stat.Mode & 0o777), Time: stat.Mtim.Nano(), Size: stat.Size, Hash: hash},
+		Inode:   stat.Ino,
+		Changed: stat.Ctim.Nano(),
+		Racy:    stat.Ctim.Nano() > seen.Add(-tick).UnixNano(),
+	}
+}
+
+// readFile hashes as much as the file held when it was opened, so one that keeps
+// growing still gives a version that can be sent.
+func (f *Folder) readFile(dir int, name string, was record) (record, error) {
+	seen := time.Now()
+	opened, err := openFile(dir, name)
+	if err != nil {
+		return record{}, err
+	}
+	defer opened.close()
+	buf := readBuffers.Get().(*[256 << 10]byte)
+	defer readBuffers.Put(buf)
+	sum := sha256.New()
+	size, err := io.CopyBuffer(sum, io.NewSectionReader(opened, 0, opened.stat.Size), buf[:])
+	opened.stat.Size = size
+	now := f.fileRecord(&opened.stat, plan.Hash(sum.Sum(nil)), seen, was.Exec)
+	now.Placed = was.Placed && now.Hash == was.Hash
+	return now, err
+}
+
+func readLink(dir int, name string) (string, error) {
+	buf := make([]byte, maxPath+1)
+	n, err := unix.Readlinkat(dir, name, buf)
+	if err == unix.EINVAL {
+		return "", errChanged
+	} else if err != nil {
+		return "", err
+	}
+	return string(buf[:n]), nil
+}

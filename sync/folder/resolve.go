@@ -1,0 +1,101 @@
+package folder
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ibeji/internal/api"
+	"ibeji/internal/host"
+	"ibeji/sync/plan"
+	"ibeji/sync/trash"
+)
+
+// The methods here act as a person at the folder would, and sync then carries the
+// result across like any other change. Any goroutine may call them.
+
+// Conflicts lists the conflict copies.
+func (f *Folder) Conflicts() []string {
+	f.mu.Lock()
+	copies := slices.Sorted(maps.Keys(f.census.conflicts))
+	f.mu.Unlock()
+	return slices.DeleteFunc(copies, func(path string) bool {
+		_, err := os.Lstat(filepath.Join(f.Root, path))
+		return err != nil
+	})
+}
+
+// Discard puts a conflict copy in the trash.
+func (f *Folder) Discard(path string) error { return f.throwAway(path) }
+
+// Promote puts a conflict copy in its original's place, and that in the trash.
+func (f *Folder) Promote(path string) error {
+	original, _ := plan.Original(path)
+	return f.replaceWith(filepath.Join(f.Root, path), original)
+}
+
+// Restore brings an item back. Whatever has its place goes to the trash first.
+func (f *Folder) Restore(item trash.Item) error {
+	target := filepath.Join(f.Root, item.Path)
+	if err := f.makeFolders(plan.Parent(item.Path)); err != nil {
+		return err
+	}
+	// Named so that it is ignored while it is being written.
+	staged := filepath.Join(filepath.Dir(target), ".#restoring-"+api.NewID())
+	defer os.Remove(staged)
+	if err := copyTree(f.Trash().Locate(item), staged); err != nil {
+		return err
+	}
+	return f.replaceWith(staged, item.Path)
+}
+
+// makeFolders follows no symlink, since the twin may have put one in a folder's place.
+func (f *Folder) makeFolders(dir string) error {
+	if dir == "" {
+		return nil
+	}
+	if err := f.makeFolders(plan.Parent(dir)); err != nil {
+		return err
+	}
+	path := filepath.Join(f.Root, dir)
+	if info, err := os.Lstat(path); err == nil && !info.IsDir() {
+		return api.Errorf(api.Failed, "%s is in the way, and is not a folder", path).Hintf("move it, and restore again")
+	} else if err == nil {
+		return nil
+	}
+	return os.Mkdir(path, 0o777)
+}
+
+func (f *Folder) replaceWith(source, path string) error {
+	if err := f.throwAway(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	// It gets the present time, so that make takes it for a change.
+	now := unix.NsecToTimespec(time.Now().UnixNano())
+	_ = unix.UtimesNanoAt(unix.AT_FDCWD, source, []unix.Timespec{now, now}, unix.AT_SYMLINK_NOFOLLOW)
+	return host.MoveIfFree(unix.AT_FDCWD, source, unix.AT_FDCWD, filepath.Join(f.Root, path))
+}
+
+// throwAway does not know what the twin has seen, so what it takes is kept for good.
+func (f *Folder) throwAway(path string) error {
+	source := filepath.Join(f.Root, path)
+	if _, err := os.Lstat(source); err != nil {
+		return err
+	}
+	slot, err := f.Trash().Slot(time.Now(), path, true)
+	if err != nil {
+		return err
+	}
+	if err = os.Rename(source, slot); errors.Is(err, unix.EXDEV) {
+		if err = copyTree(source, slot); err == nil {
+			err = os.RemoveAll(source)
+		}
+	}
+	return err
+}

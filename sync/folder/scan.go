@@ -1,0 +1,142 @@
+package folder
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ibeji/sync/plan"
+)
+
+// The whole tree is walked at least this far apart, and so that walking takes at
+// most this share of the time.
+const (
+	pollEvery, pollShare     = time.Second, 200
+	rescanEvery, rescanShare = time.Minute, 1500
+)
+
+// Scan brings the index up to date. With exact, it covers every change made before
+// the call, and otherwise those that the watcher has heard of.
+func (f *Folder) Scan(exact bool) error {
+	maps.Copy(f.dirty, f.watcher.Take(exact))
+	if exact {
+		maps.Copy(f.dirty, f.census.unknown)
+	}
+	root, err := f.openRoot()
+	if err != nil {
+		return err
+	}
+	defer unix.Close(root)
+	if err := f.probe(root); err != nil {
+		return err
+	}
+	// What git tracks can be known only once the rules are, and then changes the verdicts.
+	for range 2 {
+		if err := f.look(root); err != nil {
+			return err
+		}
+		stamps := maps.Clone(f.rules.repositories)
+		f.rules.rejudge = f.refreshTracked()
+		for dir, stamp := range stamps {
+			if stamp != "" && f.rules.repositories[dir] != stamp && f.excludeChanged(dir) {
+				f.dirty[dir] = true
+			}
+		}
+		if !f.rules.rejudge && len(f.dirty) == 0 {
+			break
+		}
+	}
+	f.rules.fromTwin = false
+	return nil
+}
+
+// look walks the dirty paths. What it finds counts only if the root is still whole.
+func (f *Folder) look(root int) error {
+	w := &walk{Folder: f, root: root, afresh: len(f.dirty) > 0}
+	starts := map[string]bool{}
+	for path := range f.dirty {
+		if changesRules(path) {
+			// The folder's own verdict can change too, if it is a cache now.
+			path = plan.Parent(path)
+		}
+		for dir := plan.Parent(path); dir != "" && f.index.Get(dir).Kind != plan.Dir; dir = plan.Parent(dir) {
+			path = dir
+		}
+		starts[path] = true
+	}
+	if f.rules.rejudge || f.walkDue() <= 0 {
+		starts[""] = true
+	}
+	if len(starts) == 0 {
+		return nil
+	}
+	began := time.Now()
+	if err := w.run(plan.Tops(starts)); err != nil {
+		return f.halt("cannot be read: " + err.Error())
+	}
+	if starts[""] {
+		f.lastWalk, f.walkTime = time.Now(), time.Since(began)
+		if w.hashed.Load() > 0 {
+			// A walk that read files says little about what the next will cost.
+			f.walkTime = min(f.walkTime, time.Duration(f.Census().Files)*2*time.Microsecond)
+		}
+	}
+	if f.kept.Emptied || slices.ContainsFunc(w.found, func(each indexed) bool { return each.Record.Kind == plan.Absent }) {
+		if err := f.Check(); err != nil {
+			return err
+		}
+	}
+	f.dirty = map[string]bool{}
+	for _, each := range w.found {
+		f.note(each.Path, each.Record)
+	}
+	return nil
+}
+
+// Doubt has the next scan read these paths again, whatever their times say.
+func (f *Folder) Doubt(paths []string) {
+	for _, path := range paths {
+		if checkPath(path) != nil {
+			continue
+		}
+		if seen := f.index.Get(path); seen.Kind == plan.File {
+			seen.Racy = true
+			f.index.Set(path, seen)
+		}
+		f.dirty[path] = true
+	}
+}
+
+// walkDue returns how long until the whole tree is to be walked. That catches what
+// no watcher reports, such as a write through mmap.
+func (f *Folder) walkDue() time.Duration {
+	every := max(rescanEvery, rescanShare*f.walkTime)
+	if f.Trouble() != nil {
+		every = max(pollEvery, pollShare*f.walkTime)
+	}
+	return every - time.Since(f.lastWalk)
+}
+
+// Report returns what has changed in the index since the last report, folders first.
+func (f *Folder) Report() []plan.Change {
+	changes := make([]plan.Change, 0, len(f.unreported))
+	for _, path := range slices.Sorted(maps.Keys(f.unreported)) {
+		changes = append(changes, plan.Change{Path: path, Entry: f.index.Get(path).Entry})
+	}
+	f.unreported = map[string]bool{}
+	return changes
+}
+
+// HasNews reports whether a Report would say anything.
+func (f *Folder) HasNews() bool { return len(f.unreported) > 0 }
+
+// ReportAll returns the whole index, folders first.
+func (f *Folder) ReportAll() (changes []plan.Change) {
+	for path, seen := range f.index.Under("") {
+		changes = append(changes, plan.Change{Path: path, Entry: seen.Entry})
+	}
+	f.unreported = map[string]bool{}
+	return changes
+}

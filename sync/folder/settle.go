@@ -1,0 +1,95 @@
+package folder
+
+import (
+	"maps"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"ibeji/internal/host"
+	"ibeji/sync/plan"
+)
+
+// fewPaths is up to how many are flushed one by one. Flushing the whole disk is
+// quicker for many, but also waits for what other programs have written.
+const fewPaths = 32
+
+// Settlement is all that has happened up to a batch, on its way to being durable.
+// The order is Flush on both sides, then Settle on the master, then on the replica.
+// So the stored base is never ahead of either disk.
+type Settlement struct {
+	folder *Folder
+	batch  uint64
+	paths  []string
+	index  []indexed
+}
+
+// Unsettled reports whether there is anything to flush or store.
+func (f *Folder) Unsettled() bool { return len(f.unsaved)+len(f.unflushed)+len(f.writes) > 0 }
+
+// BeginSettlement takes what is to be flushed and stored. Work may go on meanwhile.
+func (f *Folder) BeginSettlement(batch uint64) *Settlement {
+	s := &Settlement{folder: f, batch: batch, paths: slices.Collect(maps.Keys(f.unflushed))}
+	for _, path := range slices.Sorted(maps.Keys(f.unsaved)) {
+		s.index = append(s.index, indexed{path, f.index.Get(path)})
+	}
+	f.unflushed, f.unsaved = map[string]bool{}, map[string]bool{}
+	return s
+}
+
+// Abandon gives the work back, for a later settlement.
+func (s *Settlement) Abandon() {
+	for _, path := range s.paths {
+		s.folder.unflushed[path] = true
+	}
+	for _, each := range s.index {
+		s.folder.unsaved[each.Path] = true
+	}
+}
+
+// Flush makes the files durable. Any goroutine may call it.
+func (s *Settlement) Flush() error {
+	if len(s.paths) == 0 {
+		return nil
+	}
+	defer s.folder.at(Point{Flushed: true})
+	root, err := unix.Open(s.folder.Root, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(root)
+	if len(s.paths) > fewPaths {
+		return host.FlushDisk(root)
+	}
+	cursor := dirCursor{root: root}
+	defer cursor.close()
+	for _, path := range s.paths {
+		// What has gone since needs no flush, and its going is a later change.
+		dir, name, err := cursor.at(path)
+		if err != nil {
+			continue
+		}
+		if opened, missing := openFile(dir, name); missing == nil {
+			err = host.FlushAhead(opened.fd)
+			opened.close()
+		}
+		if err == nil {
+			err = unix.Fsync(dir)
+		}
+		if err != nil && !host.Unsupported(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Settle stores the index and, on the master, the changes to the base.
+func (s *Settlement) Settle(base []plan.Change) error {
+	f := s.folder
+	if err := f.journal.append(page{Index: s.index, Base: base, Settled: s.batch}, true); err != nil {
+		s.Abandon()
+		return err
+	}
+	f.writes = unsettled(f.writes, s.batch)
+	return f.journal.tidy(f.Census().Files)
+}

@@ -1,0 +1,266 @@
+package folder
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+
+	"ibeji/sync/ignore"
+	"ibeji/sync/plan"
+)
+
+const maxRuleFile = 8 << 20
+
+// walk reads parts of the tree, in parallel, and gathers how they differ from the
+// index. It leaves the index as it is.
+type walk struct {
+	*Folder
+	root int
+	// afresh is set if folders may have been renamed or replaced since they were watched.
+	afresh  bool
+	workers sync.WaitGroup
+	slots   chan struct{}
+	hashed  atomic.Int64
+
+	foundMu sync.Mutex
+	// found has each folder before its content.
+	found []indexed
+}
+
+// place is a folder that is being read.
+type place struct {
+	fd    int
+	dir   string
+	scope *ignore.Scope
+	// rejudge is set if the rules here have changed, and wasIgnored if the folder was.
+	rejudge, wasIgnored bool
+}
+
+func (w *walk) run(starts []string) error {
+	w.slots = make(chan struct{}, runtime.GOMAXPROCS(0))
+	defer w.workers.Wait()
+	if starts[0] == "" {
+		stat, err := lstat(w.root, ".")
+		if err != nil {
+			return err
+		}
+		return w.enter(place{fd: w.root, scope: noRules(), rejudge: w.rules.rejudge}, "", ".", record{Inode: stat.Ino})
+	}
+	cursor, listings := dirCursor{root: w.root}, map[string][]string{}
+	defer cursor.close()
+	for _, path := range starts {
+		dir := plan.Parent(path)
+		fd, name, err := cursor.at(path)
+		if err == nil && mayBeRespelled(fd, name) {
+			if listings[dir] == nil {
+				listings[dir], err = list(fd)
+				slices.Sort(listings[dir])
+			}
+			if _, listed := slices.BinarySearch(listings[dir], name); err == nil && !listed {
+				err = unix.ENOENT
+			}
+		}
+		if err != nil {
+			w.fail(path, err)
+		} else {
+			w.visit(place{fd: fd, dir: dir, scope: w.rules.scopeOf(dir)}, name)
+		}
+	}
+	return nil
+}
+
+// mayBeRespelled reports whether the disk could answer to a name that it spells otherwise.
+func mayBeRespelled(dir int, name string) bool {
+	if strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return true
+	}
+	other := strings.ToUpper(name)
+	if other == name {
+		other = strings.ToLower(name)
+	}
+	_, err := lstat(dir, other)
+	return other != name && err == nil
+}
+
+func (w *walk) see(path string, now record) {
+	if now != w.index.Get(path) {
+		w.foundMu.Lock()
+		defer w.foundMu.Unlock()
+		w.found = append(w.found, indexed{path, now})
+	}
+}
+
+func (w *walk) fail(path string, err error) {
+	if isGone(err) {
+		w.see(path, record{})
+		return
+	}
+	w.see(path, record{Entry: plan.Entry{Kind: plan.Unknown, Text: "it cannot be read: " + err.Error()}})
+}
+
+func outOfReach(kind plan.Kind, why string) record {
+	return record{Entry: plan.Entry{Kind: kind, Text: why}}
+}
+
+func (w *walk) visit(in place, name string) {
+	path, was := plan.Join(in.dir, name), w.index[in.dir][name]
+	stat, err := lstat(in.fd, name)
+	if err != nil {
+		w.fail(path, err)
+		return
+	}
+	kind := kindOf(&stat)
+	known := was.Kind == kind
+	syncs, twinTracks := true, was.TwinTracks
+	if !known || in.rejudge {
+		syncs, twinTracks = w.rules.admits(in.scope, path, kind == plan.Dir, was)
+	}
+	in.wasIgnored = in.wasIgnored || was.Kind == plan.Ignored
+	switch {
+	case !syncs:
+		w.see(path, outOfReach(plan.Ignored, ""))
+	case len(path) > maxPath:
+		w.see(path, outOfReach(plan.Unknown, errTooLong.Error()))
+	case kind == plan.Special:
+		w.see(path, outOfReach(kind, "it is a socket, FIFO or device, which cannot sync"))
+	case kind == plan.Dir && deviceOf(&stat) != w.disk.device:
+		w.see(path, outOfReach(plan.Special, "another file system is mounted there, which sync does not enter"))
+	case kind == plan.Dir:
+		self := record{Entry: plan.Entry{Kind: kind, Perm: uint16(stat.Mode & 0o777)}, Inode: stat.Ino, TwinTracks: twinTracks}
+		w.descend(in, path, name, self)
+	case kind == plan.Link:
+		w.readLink(in.fd, path, name, twinTracks)
+	case !known && w.withholds(path, was, in.wasIgnored, twinTracks):
+		w.see(path, outOfReach(plan.Ignored, withheld))
+	case known && was.matches(&stat) && !was.Racy:
+		was.TwinTracks = twinTracks
+		w.see(path, was)
+	default:
+		w.hashed.Add(1)
+		now, err := w.readFile(in.fd, name, was)
+		if now.TwinTracks = twinTracks; err != nil {
+			w.fail(path, err)
+		} else {
+			w.see(path, now)
+		}
+	}
+}
+
+// descend reads a folder in another goroutine, if one is free.
+func (w *walk) descend(in place, path, name string, self record) {
+	work := func(in place) {
+		if err := w.enter(in, path, name, self); err != nil {
+			w.fail(path, err)
+		}
+	}
+	select {
+	case w.slots <- struct{}{}:
+		// The caller's descriptor does not last.
+		var err error
+		if in.fd, err = unix.FcntlInt(uintptr(in.fd), unix.F_DUPFD_CLOEXEC, 0); err != nil {
+			<-w.slots
+			w.fail(path, err)
+			return
+		}
+		w.workers.Go(func() {
+			defer func() { <-w.slots }()
+			defer unix.Close(in.fd)
+			work(in)
+		})
+	default:
+		work(in)
+	}
+}
+
+func (w *walk) enter(outer place, dir, name string, self record) error {
+	fd, err := openDir(outer.fd, name)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if _, tagged := lstat(fd, ignore.CacheTag); tagged == nil && dir != "" && !outer.scope.AskedFor(dir, true) {
+		w.see(dir, outOfReach(plan.Ignored, ""))
+		return nil
+	}
+	// Watching comes before listing, or a file could fall between the two.
+	w.watcher.Add(dir, self.Inode, w.afresh)
+	names, err := list(fd)
+	if err != nil {
+		return err
+	}
+	files, err := w.readRules(fd, dir, names)
+	if err != nil {
+		return err
+	}
+	in := place{fd: fd, dir: dir, wasIgnored: outer.wasIgnored}
+	in.scope, in.rejudge = w.rules.enter(dir, outer.scope, files, slices.Contains(names, ".git"))
+	if in.rejudge = in.rejudge || outer.rejudge; dir != "" {
+		w.see(dir, self)
+	}
+
+	stillThere := 0
+	for _, name := range names {
+		if _, known := w.index[dir][name]; known {
+			stillThere++
+		}
+		w.visit(in, name)
+	}
+	if stillThere < len(w.index[dir]) {
+		slices.Sort(names)
+		for name := range w.index[dir] {
+			if _, listed := slices.BinarySearch(names, name); !listed {
+				w.see(plan.Join(dir, name), record{})
+			}
+		}
+	}
+	return nil
+}
+
+// readRules fails if a rule file cannot be read, since then anything might be ignored.
+func (w *walk) readRules(fd int, dir string, names []string) (files ignore.Files, err error) {
+	for _, name := range names {
+		switch name {
+		case ".git":
+			files.Exclude = ignore.Repository(filepath.Join(w.Root, dir)).Exclude()
+		case ignore.GitFile:
+			files.Git, err = readRuleFile(fd, name)
+		case ignore.OwnFile:
+			files.Own, err = readRuleFile(fd, name)
+		}
+		if err != nil && !isGone(err) {
+			return files, fmt.Errorf("%s: %s", name, err.Error())
+		}
+	}
+	return files, nil
+}
+
+func readRuleFile(dir int, name string) (string, error) {
+	opened, err := openFile(dir, name)
+	if err != nil {
+		return "", err
+	}
+	defer opened.close()
+	if opened.stat.Size > maxRuleFile {
+		return "", errors.New("it is larger than 8 MiB")
+	}
+	content, err := io.ReadAll(io.NewSectionReader(opened, 0, maxRuleFile))
+	return string(content), err
+}
+
+func (w *walk) readLink(dir int, path, name string, twinTracks bool) {
+	target, err := readLink(dir, name)
+	if err != nil {
+		w.fail(path, err)
+		return
+	}
+	w.see(path, record{Entry: plan.Entry{Kind: plan.Link, Text: target}, TwinTracks: twinTracks})
+}

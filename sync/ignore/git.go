@@ -1,0 +1,84 @@
+package ignore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"ibeji/internal/host"
+)
+
+const gitTime = time.Minute
+
+// Repository is a folder that holds a .git.
+type Repository string
+
+// gitDir follows the pointer that a worktree or submodule has in place of a folder.
+func (r Repository) gitDir() string {
+	dir := filepath.Join(string(r), ".git")
+	pointer, _ := os.ReadFile(dir)
+	target, ok := strings.CutPrefix(strings.TrimSpace(string(pointer)), "gitdir: ")
+	switch {
+	case !ok:
+		return dir
+	case filepath.IsAbs(target):
+		return target
+	default:
+		return filepath.Join(string(r), target)
+	}
+}
+
+// git names the repository outright, so that a look-alike which the twin synced is
+// never taken for one, and it runs no program that a configuration names.
+func (r Repository) git(args ...string) (string, error) {
+	program, err := exec.LookPath("git")
+	if err != nil || host.IsInstallerStub(program) {
+		return "", errors.New("git is not installed")
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), gitTime)
+	defer cancel()
+	git := exec.CommandContext(ctx, program, append([]string{"--git-dir", r.gitDir(), "--work-tree", string(r), "-c", "core.fsmonitor=false"}, args...)...)
+	git.Dir, git.Env = string(r), []string{"PATH=" + os.Getenv("PATH"), "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1"}
+	output, err := git.Output()
+	return string(output), err
+}
+
+// Stamp changes whenever Tracked or Exclude might.
+func (r Repository) Stamp() (stamp string) {
+	for _, name := range []string{"index", "info/exclude"} {
+		if info, err := os.Stat(filepath.Join(r.gitDir(), name)); err == nil {
+			stamp += fmt.Sprintln(info.Size(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino)
+		}
+	}
+	return stamp
+}
+
+// Tracked lists the files in git's index.
+func (r Repository) Tracked() ([]string, error) {
+	if _, err := os.Stat(filepath.Join(r.gitDir(), "index")); err != nil {
+		return nil, nil
+	}
+	listing, err := r.git("ls-files", "-z", "--cached")
+	return strings.FieldsFunc(listing, func(r rune) bool { return r == 0 }), err
+}
+
+// Exclude returns the repository's private rules.
+func (r Repository) Exclude() string {
+	rules, _ := os.ReadFile(filepath.Join(r.gitDir(), "info", "exclude"))
+	return string(rules)
+}
+
+// Head returns the commit that is checked out, or "" if this is no clone.
+func (r Repository) Head() string {
+	if _, err := os.Lstat(r.gitDir()); err != nil {
+		return ""
+	}
+	commit, _ := r.git("rev-parse", "--quiet", "--verify", "HEAD")
+	return strings.TrimSpace(commit)
+}

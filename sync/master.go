@@ -1,0 +1,225 @@
+package sync
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"ibeji/internal/api"
+	"ibeji/internal/transfer"
+	"ibeji/sync/folder"
+	"ibeji/sync/plan"
+)
+
+// master runs the cycles: look at both sides, plan, and have each take its steps.
+type master struct {
+	*Session
+	wire *wire
+	pacer
+	tracked trackedNews
+
+	trees plan.Trees
+	mode  plan.Mode
+	boots [2]string
+	batch uint64
+	// dirty has the paths to plan, and doubted those to read again first.
+	dirty, doubted map[string]bool
+	// contents came with the replica's reports.
+	contents folder.Contents
+	// rescan is set when the twin's tracked paths have changed.
+	rescan bool
+
+	troubles
+	settler
+	barrierSet
+	// owesPermit is set once the replica has used its permit to report.
+	owesPermit, owesListen bool
+}
+
+func newMaster(s *Session, x *wire) *master {
+	m := &master{Session: s, wire: x, dirty: map[string]bool{"": true}, doubted: map[string]bool{}, owesPermit: true}
+	m.trees.Sides = [2]plan.Tree[plan.Entry]{{}, {}}
+	m.troubles = troubles{failed: map[string]plan.Problem{}, stuck: map[string]plan.Problem{}, moving: map[string]bool{}}
+	if s.Mirror {
+		m.mode = plan.Mirror
+	}
+	x.unasked = m.takeUnasked
+	return m
+}
+
+func (m *master) run() error {
+	defer m.flush.abandon()
+	err := m.begin()
+	tick := time.NewTicker(tickEvery)
+	defer tick.Stop()
+	for err == nil {
+		if err = m.finishCycle(); err != nil {
+			break
+		}
+		var look, retry bool
+		if len(m.fresh) == 0 && len(m.dirty) == 0 && !m.rescan {
+			look, retry, err = m.wait(tick.C)
+		}
+		if err == nil && (look || retry || len(m.fresh) > 0 || len(m.dirty) > 0 || m.rescan) {
+			began := time.Now()
+			err = m.cycle(retry)
+			m.restAfter(began)
+		}
+	}
+	return err
+}
+
+// wait returns once there is something to do.
+func (m *master) wait(tick <-chan time.Time) (look, retry bool, err error) {
+	select {
+	case <-m.wire.ctx.Done():
+		err = context.Cause(m.wire.ctx)
+	case next, open := <-m.wire.inbox:
+		var taken bool
+		if err = m.wire.whyClosed(open); open {
+			if taken, err = m.takeUnasked(next); !taken {
+				err = transfer.ErrMalformed
+			}
+		}
+	case b := <-m.barriers:
+		m.fresh = append(m.fresh, b)
+	case <-m.events(m.Folder):
+		look = true
+	case <-tick:
+		look = true
+	case <-m.rest:
+		m.rest = nil
+	case <-m.retry:
+		retry = true
+	case <-m.settleSoon:
+		m.settleSoon, m.settleNow = nil, true
+	case err = <-m.flush.done:
+		m.flush.done = nil
+	}
+	return look, retry, err
+}
+
+// begin builds all three trees afresh, so nothing depends on how the last session ended.
+func (m *master) begin() error {
+	m.wire.send(message{Hello: &hello{Epoch: m.Folder.Epoch()}})
+	theirs, err := await(m.wire, func(m message) *hello { return m.Hello })
+	if err != nil {
+		return err
+	}
+	m.boots = [2]string{m.Boot, theirs.Boot}
+	if m.trees.Base, m.batch, err = m.Folder.Meet(theirs.Epoch); err != nil {
+		return err
+	}
+	m.absorb(plan.Master, m.Folder.ReportAll())
+	if err := m.scan(true, true, true); err != nil {
+		return err
+	}
+
+	settled := m.batch
+	writes := slices.Clone(m.Folder.Writes())
+	for _, write := range theirs.Writes {
+		if write.Side = plan.Replica; write.Batch > settled && folder.IsSound(plan.Change{Path: write.Path, Entry: write.To}) {
+			writes = append(writes, write)
+		}
+	}
+	for _, write := range writes {
+		m.batch = max(m.batch, write.Batch)
+	}
+	m.agree(plan.Recover(m.trees.Sides, writes, m.boots)...)
+	m.unsettled = true
+	defer m.scheduleRetry()
+	return m.firstCycle()
+}
+
+// firstCycle deals with what a new replica already holds.
+func (m *master) firstCycle() error {
+	if m.Existing == nil {
+		return m.reconcile()
+	}
+	if *m.Existing == api.ReplaceExisting {
+		usual := m.mode
+		m.mode = plan.Overwrite
+		err := m.reconcile()
+		if m.mode = usual; err != nil {
+			return err
+		}
+		return m.Begun()
+	}
+	differing, extra := plan.Differences(m.trees.Sides)
+	if m.Mirror {
+		extra = 0
+	}
+	if *m.Existing == api.RefuseExisting && differing+extra > 0 {
+		return api.Errorf(api.Differs, "the folder on %s already holds other files: %d that differ from %s's, and %d that %[3]s lacks",
+			m.Machines[plan.Replica], differing, m.Machines[plan.Master], extra).
+			Hintf("add --merge to keep them (those that differ become conflicts), or --replace to put them in the trash")
+	}
+	if err := m.Begun(); err != nil {
+		return err
+	}
+	return m.reconcile()
+}
+
+func (m *master) takeUnasked(next message) (bool, error) {
+	switch {
+	case next.Report != nil && !next.Report.Asked && !m.owesPermit:
+		m.owesPermit = true
+		return true, m.hear(*next.Report)
+	case next.Flushed && m.awaitingReplica:
+		m.awaitingReplica = false
+		return true, nil
+	default:
+		return false, nil
+	}
+}
+
+func (m *master) hear(news report) error {
+	if slices.ContainsFunc(news.Changes, func(change plan.Change) bool { return !folder.IsSound(change) }) {
+		return transfer.ErrMalformed
+	}
+	m.absorb(plan.Replica, news.Changes)
+	if len(news.Contents) > 0 {
+		m.contents = news.Contents
+	}
+	if news.Tracked != nil && m.Folder.SetTwinTracked(news.Tracked.Paths) {
+		m.rescan = true
+	}
+	if news.Barrier > 0 {
+		m.fresh = append(m.fresh, &barrier{number: news.Barrier, durable: news.Durable, release: func(failure *api.Error) {
+			m.verdicts = append(m.verdicts, verdict{news.Barrier, failure})
+		}})
+	}
+	return nil
+}
+
+func (m *master) absorb(side plan.Side, changes []plan.Change) {
+	for _, change := range changes {
+		m.trees.Sides[side].Set(change.Path, change.Entry)
+		if !m.dirty[""] {
+			m.dirty[change.Path] = true
+		}
+	}
+}
+
+// agree changes the base. The stored one follows at the next settlement.
+func (m *master) agree(changes ...plan.Change) {
+	for _, change := range changes {
+		m.trees.Base.Set(change.Path, change.Entry)
+	}
+	m.agreed = append(m.agreed, changes...)
+}
+
+// finishCycle moves the settlement on, and tells the replica where things stand.
+func (m *master) finishCycle() error {
+	if err := m.settle(); err != nil {
+		return err
+	}
+	problems := m.problems()
+	news := listen{Permit: m.owesPermit, Problems: problems[:min(len(problems), maxProblems)], ProblemCount: len(problems), Verdicts: m.verdicts}
+	changed := m.setStatus(func(status *Status) { *status = Status{Problems: news.Problems, ProblemCount: news.ProblemCount} })
+	if changed || m.owesPermit || m.owesListen || len(m.verdicts) > 0 {
+		m.wire.send(message{Listen: &news})
+	}
+	m.owesPermit, m.owesListen, m.verdicts = false, false, nil
+	return nil
+}

@@ -1,0 +1,149 @@
+package sync
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"ibeji/internal/transfer"
+	"ibeji/sync/plan"
+)
+
+// replica answers the master, and reports changes unasked whenever it is permitted to.
+type replica struct {
+	*Session
+	wire *wire
+	pacer
+	tracked trackedNews
+	flush   flushing
+
+	permitted, reportedAll bool
+	// waiting has the barriers that are not released, and numbered how many there
+	// have been. Those above covered are in no report yet.
+	waiting           []*barrier
+	numbered, covered uint64
+}
+
+func newReplica(s *Session, x *wire) *replica {
+	x.unasked = func(message) (bool, error) { return false, nil }
+	return &replica{Session: s, wire: x}
+}
+
+func (r *replica) run() error {
+	defer r.flush.abandon()
+	theirs, err := await(r.wire, func(m message) *hello { return m.Hello })
+	if err == nil {
+		_, _, err = r.Folder.Meet(theirs.Epoch)
+	}
+	if err != nil {
+		return err
+	}
+	r.wire.send(message{Hello: &hello{Epoch: r.Folder.Epoch(), Boot: r.Boot, Writes: r.Folder.Writes()}})
+
+	tick := time.NewTicker(tickEvery)
+	defer tick.Stop()
+	for look := false; err == nil; {
+		select {
+		case <-r.wire.ctx.Done():
+			err = context.Cause(r.wire.ctx)
+		case m, open := <-r.wire.inbox:
+			if err = r.wire.whyClosed(open); open {
+				err = r.answer(m)
+			}
+		case b := <-r.barriers:
+			r.numbered++
+			b.number, r.waiting = r.numbered, append(r.waiting, b)
+		case err = <-r.flush.done:
+			if r.flush.done = nil; err == nil {
+				r.wire.send(message{Flushed: true})
+			}
+		case <-r.events(r.Folder):
+			look = true
+		case <-tick.C:
+			look = true
+		case <-r.rest:
+			r.rest = nil
+		}
+		if err == nil && r.permitted && (look || r.numbered > r.covered || r.Folder.HasNews()) {
+			began := time.Now()
+			look, err = false, r.report(scanRequest{}, false)
+			r.restAfter(began)
+		}
+	}
+	return err
+}
+
+func (r *replica) answer(m message) error {
+	switch {
+	case m.Scan != nil:
+		return r.report(*m.Scan, true)
+	case m.Apply != nil:
+		r.setBusy(true)
+		results, err := r.Folder.Apply(*m.Apply, r.wire)
+		if err == nil {
+			r.wire.send(message{Results: &results})
+			r.logDone(plan.Replica, m.Apply.Steps, results)
+		}
+		return err
+	case m.Fetch != nil && !r.Mirror:
+		r.setBusy(true)
+		defer r.Log(plan.Master, *m.Fetch)
+		return r.wire.sendContent(r.Folder, *m.Fetch)
+	case m.Took != nil:
+		r.Log(plan.Master, *m.Took)
+		return nil
+	case m.Listen != nil:
+		r.hear(*m.Listen)
+		return nil
+	case m.Flush != nil && r.flush.Settlement == nil:
+		r.flush = beginFlush(r.Folder, m.Flush.Batch)
+		return nil
+	case m.Settled && r.flush.Settlement != nil && r.flush.done == nil:
+		settlement := r.flush.Settlement
+		r.flush.Settlement = nil
+		return settlement.Settle(nil)
+	default:
+		return transfer.ErrMalformed
+	}
+}
+
+func (r *replica) report(request scanRequest, asked bool) error {
+	if request.Tracked != nil {
+		r.Folder.SetTwinTracked(request.Tracked.Paths)
+	}
+	r.Folder.Doubt(request.Doubt)
+	uncovered := r.numbered > r.covered
+	if err := r.Folder.Scan(request.Exact || uncovered); err != nil {
+		return err
+	}
+	news := report{Asked: asked, Tracked: r.tracked.of(r.Folder)}
+	if !r.reportedAll {
+		r.reportedAll, news.Changes = true, r.Folder.ReportAll()
+	} else if news.Changes = r.Folder.Report(); !r.Mirror {
+		news.Contents = r.Folder.Contents(news.Changes)
+	}
+	if uncovered {
+		news.Barrier, r.covered = r.numbered, r.numbered
+		news.Durable = slices.ContainsFunc(r.waiting, func(b *barrier) bool { return b.durable })
+	}
+	if asked || uncovered || len(news.Changes) > 0 || news.Tracked != nil {
+		r.permitted = r.permitted && asked
+		r.wire.send(message{Report: &news})
+	}
+	return nil
+}
+
+func (r *replica) hear(l listen) {
+	r.permitted = r.permitted || l.Permit
+	r.setStatus(func(status *Status) {
+		*status = Status{Problems: l.Problems[:min(len(l.Problems), maxProblems)], ProblemCount: l.ProblemCount}
+	})
+	for _, verdict := range l.Verdicts {
+		r.waiting = slices.DeleteFunc(r.waiting, func(b *barrier) bool {
+			if b.number <= verdict.Barrier {
+				b.release(verdict.Failure)
+			}
+			return b.number <= verdict.Barrier
+		})
+	}
+}

@@ -1,0 +1,53 @@
+package sync
+
+import (
+	"time"
+
+	"ibeji/sync/plan"
+)
+
+// settleAfter is how long changes gather before they are flushed together.
+const settleAfter = time.Second
+
+// settler stores the base in batches, each only once both disks hold what it says.
+type settler struct {
+	// agreed has the changes to the base since the last settlement began.
+	agreed    []plan.Change
+	unsettled bool
+	// durable has the barriers that have passed, and wait for a settlement to begin.
+	durable    []*barrier
+	settleSoon <-chan time.Time
+	settleNow  bool
+
+	// These belong to the settlement in hand.
+	flush           flushing
+	awaitingReplica bool
+	settling        []plan.Change
+	releasing       []*barrier
+}
+
+// settle takes whichever step of a settlement is due.
+func (m *master) settle() error {
+	if settlement := m.flush.Settlement; settlement != nil {
+		if m.flush.done != nil || m.awaitingReplica {
+			return nil
+		}
+		m.flush.Settlement = nil
+		if err := settlement.Settle(m.settling); err != nil {
+			return err
+		}
+		m.wire.send(message{Settled: true})
+		for _, b := range m.releasing {
+			b.release(nil)
+		}
+		m.settling, m.releasing = nil, nil
+	}
+	switch {
+	case m.settleNow || len(m.durable) > 0:
+		m.wire.send(message{Flush: &flushRequest{m.batch}})
+		m.settler = settler{flush: beginFlush(m.Folder, m.batch), awaitingReplica: true, settling: m.agreed, releasing: m.durable}
+	case m.settleSoon == nil && (m.unsettled || len(m.agreed) > 0 || m.Folder.Unsettled()):
+		m.settleSoon = time.After(settleAfter)
+	}
+	return nil
+}

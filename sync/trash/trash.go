@@ -1,0 +1,129 @@
+// Package trash keeps what sync replaces or deletes. It has no index to lose:
+// each version lies at BATCH/PATH, where a person can also find it by hand.
+package trash
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The bounds. They never apply to content that the other machine did not have.
+const (
+	MaxAge      = 30 * 24 * time.Hour
+	MaxVersions = 20
+	MaxBytes    = 1 << 30
+	// SafeAge is how long a path's last version is kept, whatever its size.
+	SafeAge = 24 * time.Hour
+	// overhead is roughly what a version takes on disk besides its content.
+	overhead = 8 << 10
+)
+
+const (
+	batchLayout  = "20060102-150405.000000"
+	unsharedMark = "-only"
+)
+
+// Trash is the folder that holds one space's trash.
+type Trash string
+
+// Item is one version of one path.
+type Item struct {
+	// Batch is shared by all that went at once.
+	Batch string
+	Path  string
+	Time  time.Time
+	Size  int64
+	// Unshared is set if the other machine never had this content.
+	Unshared bool
+}
+
+// Slot returns where to put path's content, with its folders made.
+func (t Trash) Slot(when time.Time, path string, unshared bool) (string, error) {
+	batch := when.UTC().Format(batchLayout)
+	if unshared {
+		batch += unsharedMark
+	}
+	slot := t.Locate(Item{Batch: batch, Path: path})
+	return slot, os.MkdirAll(filepath.Dir(slot), 0o700)
+}
+
+// Locate returns where an item lies.
+func (t Trash) Locate(item Item) string { return filepath.Join(string(t), item.Batch, item.Path) }
+
+// List returns every item, newest first.
+func (t Trash) List() ([]Item, error) {
+	batches, err := os.ReadDir(string(t))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var items []Item
+	for _, batch := range batches {
+		stamp, unshared := strings.CutSuffix(batch.Name(), unsharedMark)
+		when, err := time.Parse(batchLayout, stamp)
+		if err != nil {
+			continue
+		}
+		top := filepath.Join(string(t), batch.Name())
+		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() || path == top {
+				return nil
+			}
+			if info, err := entry.Info(); err == nil {
+				items = append(items, Item{batch.Name(), path[len(top)+1:], when, info.Size(), unshared})
+			}
+			return nil
+		})
+	}
+	slices.SortFunc(items, func(a, b Item) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Path, b.Path)) })
+	return items, nil
+}
+
+// Prune brings the trash within its bounds.
+func (t Trash) Prune(now time.Time) error {
+	items, err := t.List()
+	for _, item := range evictions(items, now) {
+		// Each folder that this empties goes too.
+		for path := t.Locate(item); path != string(t) && os.Remove(path) == nil; {
+			path = filepath.Dir(path)
+		}
+	}
+	return err
+}
+
+// evictions picks what to drop from items, which are newest first. A path's older
+// versions go before any path's last one, so a busy log cannot push out the rest.
+func evictions(items []Item, now time.Time) (evicted []Item) {
+	var older, last []Item
+	var total int64
+	versions := map[string]int{}
+	for _, item := range items {
+		if item.Unshared {
+			continue
+		}
+		versions[item.Path]++
+		age := now.Sub(item.Time)
+		switch {
+		case age > MaxAge || versions[item.Path] > MaxVersions:
+			evicted = append(evicted, item)
+			continue
+		case versions[item.Path] > 1:
+			older = append(older, item)
+		case age > SafeAge:
+			last = append(last, item)
+		}
+		total += item.Size + overhead
+	}
+	for _, item := range slices.Backward(append(last, older...)) {
+		if total <= MaxBytes {
+			break
+		}
+		evicted, total = append(evicted, item), total-item.Size-overhead
+	}
+	return evicted
+}

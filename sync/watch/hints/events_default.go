@@ -1,0 +1,5 @@
+//go:build !darwin || !cgo
+
+package hints
+
+const extraEvents = 0

@@ -1,0 +1,4 @@
+package sync
+
+// macOS has no exact watcher.
+var exactWatcher = noWatcher

@@ -1,0 +1,5 @@
+package sync
+
+import "ibeji/sync/watch"
+
+var exactWatcher = watch.Inotify
