@@ -39,6 +39,8 @@ type Entry struct {
 	Time int64
 	Size int64
 	Hash Hash
+	// Torn marks, in the base, a file that a power cut has damaged.
+	Torn bool
 	// Text is a link's target, or why the entry is out of reach.
 	Text string
 }

@@ -143,9 +143,19 @@ func (p *planner) decide(path string) {
 	case master.Kind == File && replica.Kind == File && master.Hash == replica.Hash:
 		p.copy(Master, path)
 	default:
-		p.add(Replica, Step{Path: path, Was: replica, To: master, Aside: p.freeConflictName(path)})
-		p.createUnder(Master, path)
+		p.conflict(path)
 	}
+}
+
+// conflict sets the replica's version aside, and gives the path to the master's.
+func (p *planner) conflict(path string) {
+	for inner, entry := range p.Sides[Replica].Under(path) {
+		if base := p.Base.Get(inner); base.Torn && base.Same(entry) {
+			p.add(Replica, Step{Path: inner, Was: entry})
+		}
+	}
+	p.add(Replica, Step{Path: path, Was: p.Sides[Replica].Get(path), To: p.Sides[Master].Get(path), Aside: p.freeConflictName(path)})
+	p.createUnder(Master, path)
 }
 
 // outOfReach deals with a path that either side cannot sync, which is left alone.

@@ -51,6 +51,7 @@ func Recover(sides [2]Tree[Entry], writes []Write, boots [2]string) (changes []C
 		// To call a stale entry the base is to say that it holds no edit. But what a
 		// write failed to set aside is one, and with no base it is kept.
 		base := now[loser]
+		base.Torn = base.Kind == File && !slices.ContainsFunc(history, func(write Write) bool { return write.To.Same(base) })
 		if base.Kind != Dir && slices.ContainsFunc(history, func(write Write) bool { return write.Unshared && write.Was.Same(base) }) {
 			base = Entry{}
 		}
