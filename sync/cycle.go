@@ -123,7 +123,7 @@ func (m *master) execute(side plan.Side, steps []plan.Step) error {
 	}
 	m.setBusy(true)
 	m.batch++
-	m.unsettled, m.owesListen = true, true
+	m.unsettled, m.owesListen, m.settleNow = true, true, m.settleNow || len(steps) >= fullBatch
 	plan.LinkMoves(steps)
 	take := m.pull
 	if side == plan.Replica {

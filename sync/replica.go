@@ -96,12 +96,12 @@ func (r *replica) answer(m message) error {
 		r.hear(*m.Listen)
 		return nil
 	case m.Flush != nil && r.flush.Settlement == nil:
-		r.flush = beginFlush(r.Folder, m.Flush.Batch)
+		r.flush = beginFlush(r.Folder, m.Flush.Batch, nil)
 		return nil
 	case m.Settled && r.flush.Settlement != nil && r.flush.done == nil:
 		settlement := r.flush.Settlement
 		r.flush.Settlement = nil
-		return settlement.Settle(nil)
+		return settlement.Settle()
 	default:
 		return transfer.ErrMalformed
 	}

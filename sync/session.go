@@ -176,8 +176,8 @@ type flushing struct {
 	done chan error
 }
 
-func beginFlush(f *folder.Folder, batch uint64) flushing {
-	settlement, done := f.BeginSettlement(batch), make(chan error, 1)
+func beginFlush(f *folder.Folder, batch uint64, base []plan.Change) flushing {
+	settlement, done := f.BeginSettlement(batch, base), make(chan error, 1)
 	go func() { done <- settlement.Flush() }()
 	return flushing{settlement, done}
 }

@@ -6,8 +6,12 @@ import (
 	"ibeji/sync/plan"
 )
 
-// settleAfter is how long changes gather before they are flushed together.
-const settleAfter = time.Second
+const (
+	// settleAfter is how long changes gather before they are flushed together.
+	settleAfter = time.Second
+	// fullBatch is a number of steps that need not wait for company.
+	fullBatch = 1000
+)
 
 // settler stores the base in batches, each only once both disks hold what it says.
 type settler struct {
@@ -22,7 +26,6 @@ type settler struct {
 	// These belong to the settlement in hand.
 	flush           flushing
 	awaitingReplica bool
-	settling        []plan.Change
 	releasing       []*barrier
 }
 
@@ -33,19 +36,19 @@ func (m *master) settle() error {
 			return nil
 		}
 		m.flush.Settlement = nil
-		if err := settlement.Settle(m.settling); err != nil {
+		if err := settlement.Settle(); err != nil {
 			return err
 		}
 		m.wire.send(message{Settled: true})
 		for _, b := range m.releasing {
 			b.release(nil)
 		}
-		m.settling, m.releasing = nil, nil
+		m.releasing = nil
 	}
 	switch {
 	case m.settleNow || len(m.durable) > 0:
 		m.wire.send(message{Flush: &flushRequest{m.batch}})
-		m.settler = settler{flush: beginFlush(m.Folder, m.batch), awaitingReplica: true, settling: m.agreed, releasing: m.durable}
+		m.settler = settler{flush: beginFlush(m.Folder, m.batch, m.agreed), awaitingReplica: true, releasing: m.durable}
 	case m.settleSoon == nil && (m.unsettled || len(m.agreed) > 0 || m.Folder.Unsettled()):
 		m.settleSoon = time.After(settleAfter)
 	}

@@ -14,8 +14,12 @@ import (
 	"ibeji/sync/plan"
 )
 
-// maxMessage is enough to report some two million paths.
-const maxMessage = 512 << 20
+const (
+	// maxMessage is enough to report some two million paths.
+	maxMessage = 512 << 20
+	// After a largeMessage both ends start their coding afresh, which frees its buffers.
+	largeMessage = 128 << 10
+)
 
 // The kinds of block. A message's bytes end with a block of the second kind.
 const (
@@ -93,6 +97,7 @@ type wire struct {
 	ctx     context.Context
 	sender  *transfer.Sender
 	encoder *gob.Encoder
+	encoded bytes.Buffer
 	inbox   chan message
 	// broken says why inbox was closed.
 	broken error
@@ -104,7 +109,7 @@ type wire struct {
 // newWire starts a reader, which ends with ctx or once the stream is closed.
 func newWire(ctx context.Context, r io.Reader, w io.Writer) *wire {
 	x := &wire{ctx: ctx, sender: transfer.NewSender(ctx, w), inbox: make(chan message, 8)}
-	x.encoder = gob.NewEncoder(blocks{x.sender, messagePart})
+	x.encoder = gob.NewEncoder(&x.encoded)
 	go func() {
 		defer close(x.inbox)
 		x.broken = x.read(bufio.NewReader(r))
@@ -128,10 +133,13 @@ func (x *wire) read(r *bufio.Reader) error {
 				return errors.New("the space has more paths than sync can carry")
 			} else if block.Kind != messageEnd {
 				continue
-			} else if decoder.Decode(&next) != nil {
-				return transfer.ErrMalformed
 			}
-			pending = bytes.Buffer{}
+			size := pending.Len()
+			if decoder.Decode(&next) != nil {
+				return transfer.ErrMalformed
+			} else if size > largeMessage {
+				pending, decoder = bytes.Buffer{}, gob.NewDecoder(&pending)
+			}
 		}
 		select {
 		case x.inbox <- next:
@@ -141,17 +149,15 @@ func (x *wire) read(r *bufio.Reader) error {
 	}
 }
 
-type blocks struct {
-	sender *transfer.Sender
-	kind   byte
-}
-
-func (b blocks) Write(data []byte) (int, error) { return len(data), b.sender.Write(b.kind, data) }
-
 // send leaves it to the reading side to say why a stream has ended.
 func (x *wire) send(m message) {
 	_ = x.encoder.Encode(m)
+	_ = x.sender.Write(messagePart, x.encoded.Bytes())
 	_ = x.sender.FlushAs(messageEnd)
+	if x.encoded.Len() > largeMessage {
+		x.encoded, x.encoder = bytes.Buffer{}, gob.NewEncoder(&x.encoded)
+	}
+	x.encoded.Reset()
 }
 
 // next returns the next message that was asked for.

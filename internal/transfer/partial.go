@@ -49,7 +49,8 @@ func (p *Partial) Receive(d *Decoder, basis Basis) error {
 		return &FileError{error: err}
 	}
 
-	buffered := bufio.NewWriterSize(file, BlockSize)
+	// Only a delta comes in pieces small enough to be worth gathering.
+	buffered := bufio.NewWriterSize(file, 64<<10)
 	err = d.Decode(io.MultiWriter(sum, buffered, progress(p.Progress)), p.Size-p.offset, basis)
 	if flushErr := buffered.Flush(); err == nil && flushErr != nil {
 		err = &FileError{error: flushErr}

@@ -23,8 +23,9 @@ const (
 	compressed = 0x80
 	// smallBlock is not worth compressing or timing.
 	smallBlock = 4 << 10
-	// slowLink is the time per kilobyte above which compressing beats sending.
-	slowLink = 7 * time.Microsecond
+	// Compression starts when a kilobyte of content waits this long for the link, which
+	// is about 1 Gbit/s. It stops when one waits so little that the link cannot be the limit.
+	slowLink, fastLink = 8 * time.Microsecond, 3 * time.Microsecond
 	// hopelessSkips is how many blocks go untried after one that did not shrink.
 	hopelessSkips = 8
 )
@@ -47,6 +48,8 @@ type Block struct {
 	Kind byte
 	Data []byte
 	room *[headerSize + BlockSize]byte
+	// plainSize is set if Data is compressed.
+	plainSize int
 }
 
 func newBlock(kind byte) Block {
@@ -67,16 +70,17 @@ type Sender struct {
 	open  Block
 	queue chan chan Block
 	err   atomic.Pointer[error]
-	// pace is the recent wait per kilobyte sent.
-	pace  atomic.Int64
+	// pace is the recent wait for each kilobyte of content. Only the writer uses it.
+	pace  time.Duration
+	slow  atomic.Bool
 	skips atomic.Int32
 }
 
 // NewSender starts sending to w, until ctx ends and its last write has returned.
 // One goroutine may use it.
 func NewSender(ctx context.Context, w io.Writer) *Sender {
-	s := &Sender{ctx: ctx, queue: make(chan chan Block, 4)}
-	s.pace.Store(int64(2 * slowLink))
+	s := &Sender{ctx: ctx, queue: make(chan chan Block, 4), pace: slowLink}
+	s.slow.Store(true)
 	go func() {
 		for {
 			select {
@@ -101,10 +105,11 @@ func (s *Sender) write(w io.Writer, block Block) {
 	if _, err := w.Write(block.room[:headerSize+len(block.Data)]); err != nil {
 		s.err.Store(&err)
 	}
-	if size := int64(len(block.Data)); size >= smallBlock {
+	if size := time.Duration(max(len(block.Data), block.plainSize)); size >= smallBlock {
 		// The average spans a few megabytes, which is what the buffers on the way hide.
-		const span = 8 * BlockSize
-		s.pace.Store((s.pace.Load()*(span-size) + int64(time.Since(began))<<10) / span)
+		const span = 16 * BlockSize
+		s.pace = (s.pace*(span-size) + time.Since(began)<<10) / span
+		s.slow.Store(s.pace > slowLink || s.slow.Load() && s.pace > fastLink)
 	}
 }
 
@@ -136,7 +141,7 @@ func (s *Sender) Flush() error {
 	if block := s.open; block.room != nil {
 		s.open = Block{}
 		ready := make(chan Block, 1)
-		if len(block.Data) >= smallBlock && s.pace.Load() > int64(slowLink) && s.skips.Add(-1) < 0 {
+		if len(block.Data) >= smallBlock && s.slow.Load() && s.skips.Add(-1) < 0 {
 			go func() { ready <- s.compress(block) }()
 		} else {
 			ready <- block
@@ -164,6 +169,7 @@ func (s *Sender) compress(plain Block) Block {
 		return plain
 	}
 	s.skips.Store(0)
+	packed.plainSize = len(plain.Data)
 	plain.Release()
 	// The encoder may have moved to a larger buffer of its own.
 	packed.Data = append(packed.Data, result...)

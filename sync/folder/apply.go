@@ -148,8 +148,7 @@ func (a *application) live(yield func(*task) bool) {
 
 func (a *application) commit(batch Batch) {
 	a.chooseTimes()
-	var writes []plan.Write
-	var logged []*task
+	writes, logged := make([]plan.Write, 0, len(a.tasks)), make([]*task, 0, len(a.tasks))
 	for t := range a.live {
 		write := plan.Write{
 			Batch: batch.Number, Side: a.Side, Path: t.Path, Was: a.index.Get(t.Path).Entry, To: t.To,

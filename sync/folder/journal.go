@@ -157,13 +157,18 @@ func encodePage(to []byte, p page) ([]byte, error) {
 
 func (j *journal) append(p page, durable bool) error {
 	encoded, err := encodePage(nil, p)
+	if err != nil {
+		return err
+	}
+	return j.write(encoded, durable)
+}
+
+func (j *journal) write(encoded []byte, durable bool) error {
 	end := j.end + int64(len(encoded))
 	if end > j.room {
 		encoded = append(encoded, make([]byte, runway)...)
 	}
-	if err == nil {
-		_, err = j.file.WriteAt(encoded, j.end)
-	}
+	_, err := j.file.WriteAt(encoded, j.end)
 	if err == nil && durable {
 		err = host.FlushAhead(int(j.file.Fd()))
 	}

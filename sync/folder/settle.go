@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -22,15 +23,20 @@ type Settlement struct {
 	batch  uint64
 	paths  []string
 	index  []indexed
+	base   []plan.Change
+	// page is encoded while the disk is waited for.
+	page []byte
 }
 
 // Unsettled reports whether there is anything to flush or store.
 func (f *Folder) Unsettled() bool { return len(f.unsaved)+len(f.unflushed)+len(f.writes) > 0 }
 
-// BeginSettlement takes what is to be flushed and stored. Work may go on meanwhile.
-func (f *Folder) BeginSettlement(batch uint64) *Settlement {
-	s := &Settlement{folder: f, batch: batch, paths: slices.Collect(maps.Keys(f.unflushed))}
-	for _, path := range slices.Sorted(maps.Keys(f.unsaved)) {
+// BeginSettlement takes what is to be flushed and stored, which on the master includes
+// the changes to the base. Work may go on meanwhile.
+func (f *Folder) BeginSettlement(batch uint64, base []plan.Change) *Settlement {
+	s := &Settlement{folder: f, batch: batch, base: base, paths: slices.Collect(maps.Keys(f.unflushed))}
+	s.index = make([]indexed, 0, len(f.unsaved))
+	for path := range f.unsaved {
 		s.index = append(s.index, indexed{path, f.index.Get(path)})
 	}
 	f.unflushed, f.unsaved = map[string]bool{}, map[string]bool{}
@@ -49,6 +55,16 @@ func (s *Settlement) Abandon() {
 
 // Flush makes the files durable. Any goroutine may call it.
 func (s *Settlement) Flush() error {
+	encoded := make(chan error, 1)
+	go func() {
+		var err error
+		s.page, err = encodePage(nil, page{Index: s.index, Base: s.base, Settled: s.batch})
+		encoded <- err
+	}()
+	return errors.Join(s.flushFiles(), <-encoded)
+}
+
+func (s *Settlement) flushFiles() error {
 	if len(s.paths) == 0 {
 		return nil
 	}
@@ -83,10 +99,10 @@ func (s *Settlement) Flush() error {
 	return nil
 }
 
-// Settle stores the index and, on the master, the changes to the base.
-func (s *Settlement) Settle(base []plan.Change) error {
+// Settle stores what the settlement began with.
+func (s *Settlement) Settle() error {
 	f := s.folder
-	if err := f.journal.append(page{Index: s.index, Base: base, Settled: s.batch}, true); err != nil {
+	if err := f.journal.write(s.page, true); err != nil {
 		s.Abandon()
 		return err
 	}

@@ -27,7 +27,16 @@ const (
 )
 
 // Hash is the SHA-256 of a file's content.
-type Hash = [sha256.Size]byte
+type Hash [sha256.Size]byte
+
+// MarshalBinary spares package gob a step of reflection for each byte.
+func (h Hash) MarshalBinary() ([]byte, error) { return h[:], nil }
+
+// UnmarshalBinary implements encoding.BinaryUnmarshaler.
+func (h *Hash) UnmarshalBinary(data []byte) error {
+	copy(h[:], data)
+	return nil
+}
 
 // Entry is what one machine has at one path.
 type Entry struct {
