@@ -71,9 +71,11 @@ type Sender struct {
 	queue chan chan Block
 	err   atomic.Pointer[error]
 	// pace is the recent wait for each kilobyte of content. Only the writer uses it.
-	pace  time.Duration
-	slow  atomic.Bool
-	skips atomic.Int32
+	pace time.Duration
+	slow atomic.Bool
+	// mistakes counts the times that compression had to start again. Each makes it slower to stop.
+	mistakes int
+	skips    atomic.Int32
 }
 
 // NewSender starts sending to w, until ctx ends and its last write has returned.
@@ -109,7 +111,9 @@ func (s *Sender) write(w io.Writer, block Block) {
 		// The average spans a few megabytes, which is what the buffers on the way hide.
 		const span = 16 * BlockSize
 		s.pace = (s.pace*(span-size) + time.Since(began)<<10) / span
-		s.slow.Store(s.pace > slowLink || s.slow.Load() && s.pace > fastLink)
+		if wasSlow := s.slow.Swap(s.pace > slowLink || s.slow.Load() && s.pace > fastLink>>s.mistakes); !wasSlow && s.slow.Load() {
+			s.mistakes++
+		}
 	}
 }
 

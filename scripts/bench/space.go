@@ -77,7 +77,7 @@ func compareFirstSync(ctx context.Context, l *lab, flags string) (result, error)
 	if err != nil {
 		return result{}, err
 	}
-	return compare(5, l.addsSpace(ctx, tree), "`rsync "+flags+"`", l.firstSync(ctx, tree, func(to string) *exec.Cmd { return l.rsync(ctx, flags, tree, to) }))
+	return compare(9, l.addsSpace(ctx, tree), "`rsync "+flags+"`", l.firstSync(ctx, tree, func(to string) *exec.Cmd { return l.rsync(ctx, flags, tree, to) }))
 }
 
 func firstSyncFast(ctx context.Context, l *lab) (result, error) {

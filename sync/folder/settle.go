@@ -3,6 +3,7 @@ package folder
 import (
 	"errors"
 	"maps"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -69,14 +70,14 @@ func (s *Settlement) flushFiles() error {
 		return nil
 	}
 	defer s.folder.at(Point{Flushed: true})
+	if len(s.paths) > fewPaths {
+		return flushDiskOf(s.folder.Root)
+	}
 	root, err := unix.Open(s.folder.Root, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(root)
-	if len(s.paths) > fewPaths {
-		return host.FlushDisk(root)
-	}
 	cursor := dirCursor{root: root}
 	defer cursor.close()
 	for _, path := range s.paths {
@@ -97,6 +98,15 @@ func (s *Settlement) flushFiles() error {
 		}
 	}
 	return nil
+}
+
+func flushDiskOf(path string) error {
+	opened, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	return host.FlushDisk(int(opened.Fd()))
 }
 
 // Settle stores what the settlement began with.
