@@ -110,9 +110,9 @@ func (t tap) Write(data []byte) (int, error) {
 	return t.Writer.Write(data)
 }
 
-func (r *rig) connect() *rig {
+func (r *rig) connect() {
 	if r.cut != nil {
-		return r
+		return
 	}
 	near, far := net.Pipe()
 	cut := func() { near.Close(); far.Close() }
@@ -136,7 +136,6 @@ func (r *rig) connect() *rig {
 			r.errs[e.side] = session.Run(context.Background(), conn, tap{conn, e})
 		})
 	}
-	return r
 }
 
 func (r *rig) disconnect() {

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -154,7 +155,7 @@ func TestBusyLogHoldsNothingUp(t *testing.T) {
 }
 
 func TestIgnoredIsNotDeleted(t *testing.T) {
-	bothWays(t, func(t *testing.T, r *rig) {
+	bothWays(t, func(_ *testing.T, r *rig) {
 		r.a.write("big.bin=precious")
 		r.sync()
 		r.a.write(".gitignore=*.bin")
@@ -206,10 +207,12 @@ func TestSaveDuringATransferSurvives(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rig) {
 		r.a.write("doomed=1", "other=2")
 		r.sync()
-		var once sync.Once
+		save := sync.OnceValue(func() error {
+			return errors.Join(os.WriteFile(r.b.path("big"), []byte("mine"), 0o644), os.WriteFile(r.b.path("doomed"), []byte("edited"), 0o644))
+		})
 		r.a.onSend.Store(new(func(total int64) error {
 			if total > 10<<20 {
-				once.Do(func() { r.b.write("big=mine", "doomed=edited") })
+				return save()
 			}
 			return nil
 		}))

@@ -33,8 +33,8 @@ func (l *lab) plantTree(ctx context.Context, copies int) (string, error) {
 }
 
 // shareTree is plantTree, and then a space of it.
-func (l *lab) shareTree(ctx context.Context, copies int) (string, error) {
-	tree, err := l.plantTree(ctx, copies)
+func (l *lab) shareTree(ctx context.Context) (string, error) {
+	tree, err := l.plantTree(ctx, 1)
 	if err == nil {
 		_, err = api.AddSpace.Call(ctx, l.laptop.Client(), api.AddSpaceRequest{Path: api.Raw(tree)})
 	}
@@ -130,7 +130,7 @@ func peersTree(tree string) (string, error) {
 }
 
 func editThenRun(ctx context.Context, l *lab) (result, error) {
-	tree, err := l.shareTree(ctx, 1)
+	tree, err := l.shareTree(ctx)
 	if err != nil {
 		return result{}, err
 	}
@@ -180,7 +180,7 @@ func saveUntilVisible(here, there string) trial {
 }
 
 func saveToVisible(ctx context.Context, l *lab) (result, error) {
-	tree, err := l.shareTree(ctx, 1)
+	tree, err := l.shareTree(ctx)
 	if err != nil {
 		return result{}, err
 	}
@@ -201,7 +201,7 @@ func (l *lab) idleMB() (float64, error) {
 }
 
 func idleMemoryShared(ctx context.Context, l *lab) (result, error) {
-	if _, err := l.shareTree(ctx, 1); err != nil {
+	if _, err := l.shareTree(ctx); err != nil {
 		return result{}, err
 	}
 	used, err := l.idleMB()
@@ -210,7 +210,7 @@ func idleMemoryShared(ctx context.Context, l *lab) (result, error) {
 
 // idleCPUShared watches for long enough to take in one of the slow rescans.
 func idleCPUShared(ctx context.Context, l *lab) (result, error) {
-	if _, err := l.shareTree(ctx, 1); err != nil {
+	if _, err := l.shareTree(ctx); err != nil {
 		return result{}, err
 	}
 	const span = time.Minute

@@ -162,7 +162,7 @@ func (a *application) commit(batch Batch) {
 	if len(writes) == 0 {
 		return
 	}
-	if err := a.journal.append(page{Writes: writes}, true); err != nil {
+	if err := a.journal.append(page{Writes: writes, Index: a.ignoredUntilNow(writes)}, true); err != nil {
 		a.failAll(err)
 		return
 	}
@@ -178,6 +178,20 @@ func (a *application) commit(batch Batch) {
 	a.writes = append(a.writes, writes...)
 	// Without this page, recovery goes by what the files hold.
 	_ = a.journal.append(page{Done: done}, false)
+}
+
+// ignoredUntilNow returns what has to be stored before the rules change, so that
+// even after a crash it is known which files the old ones ignored.
+func (a *application) ignoredUntilNow(writes []plan.Write) (records []indexed) {
+	if !slices.ContainsFunc(writes, func(write plan.Write) bool { return changesRules(write.Path) }) {
+		return nil
+	}
+	for path := range a.unsaved {
+		if seen := a.index.Get(path); seen.Kind == plan.Ignored || seen.Kind == plan.Dir {
+			records = append(records, indexed{path, seen})
+		}
+	}
+	return records
 }
 
 // chooseTimes gives each file the time of its arrival, in the order of the originals.
@@ -208,7 +222,9 @@ func (a *application) record(t *task) {
 		_, t.placed.TwinTracks = a.rules.admits(a.rules.scopeOf(plan.Parent(t.Path)), t.Path, t.To.Kind == plan.Dir, was)
 	}
 	a.note(t.Path, t.placed)
-	delete(a.unreported, t.Path)
+	if t.placed.Same(t.To) {
+		delete(a.unreported, t.Path)
+	}
 	if a.unflushed[t.Path] = true; changesRules(t.Path) {
 		a.dirty[t.Path], a.rules.fromTwin = true, true
 	}

@@ -40,6 +40,7 @@ type walk struct {
 type place struct {
 	fd    int
 	dir   string
+	known map[string]record
 	scope *ignore.Scope
 	// rejudge is set if the rules here have changed, and wasIgnored if the folder was.
 	rejudge, wasIgnored bool
@@ -72,7 +73,7 @@ func (w *walk) run(starts []string) error {
 		if err != nil {
 			w.fail(path, err)
 		} else {
-			w.visit(place{fd: fd, dir: dir, scope: w.rules.scopeOf(dir)}, name)
+			w.visit(place{fd: fd, dir: dir, known: w.index[dir], scope: w.rules.scopeOf(dir)}, name)
 		}
 	}
 	return nil
@@ -112,8 +113,12 @@ func outOfReach(kind plan.Kind, why string) record {
 }
 
 func (w *walk) visit(in place, name string) {
-	path, was := plan.Join(in.dir, name), w.index[in.dir][name]
+	was := in.known[name]
 	stat, err := lstat(in.fd, name)
+	if err == nil && was.Kind == plan.File && !in.rejudge && !was.Racy && was.matches(&stat) {
+		return
+	}
+	path := plan.Join(in.dir, name)
 	if err != nil {
 		w.fail(path, err)
 		return
@@ -201,7 +206,7 @@ func (w *walk) enter(outer place, dir, name string, self record) error {
 	if err != nil {
 		return err
 	}
-	in := place{fd: fd, dir: dir, wasIgnored: outer.wasIgnored}
+	in := place{fd: fd, dir: dir, known: w.index[dir], wasIgnored: outer.wasIgnored}
 	in.scope, in.rejudge = w.rules.enter(dir, outer.scope, files, slices.Contains(names, ".git"))
 	if in.rejudge = in.rejudge || outer.rejudge; dir != "" {
 		w.see(dir, self)
@@ -209,14 +214,14 @@ func (w *walk) enter(outer place, dir, name string, self record) error {
 
 	stillThere := 0
 	for _, name := range names {
-		if _, known := w.index[dir][name]; known {
+		if _, known := in.known[name]; known {
 			stillThere++
 		}
 		w.visit(in, name)
 	}
-	if stillThere < len(w.index[dir]) {
+	if stillThere < len(in.known) {
 		slices.Sort(names)
-		for name := range w.index[dir] {
+		for name := range in.known {
 			if _, listed := slices.BinarySearch(names, name); !listed {
 				w.see(plan.Join(dir, name), record{})
 			}

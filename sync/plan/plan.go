@@ -230,13 +230,19 @@ func (p *planner) copy(from Side, path string) {
 }
 
 func (p *planner) createUnder(from Side, dir string) {
-	for _, name := range names(p.Sides[from][dir]) {
+	if p.Sides[from].Get(dir).Kind != Dir {
+		return
+	}
+	for _, name := range names(p.Base[dir], p.Sides[from][dir]) {
 		path := Join(dir, name)
-		if entry := p.Sides[from].Get(path); entry.Syncs() {
+		switch entry := p.Sides[from].Get(path); {
+		case entry.Syncs():
 			p.add(from.Other(), Step{Path: path, To: entry})
 			p.createUnder(from, path)
-		} else if entry.Text != "" {
-			p.Problems = append(p.Problems, Problem{path, from, entry.Text, entry.Kind == Unknown})
+		case entry.Kind == Absent:
+			p.Agreed = append(p.Agreed, Change{Path: path})
+		default:
+			p.outOfReach(path)
 		}
 	}
 }
