@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"ibeji/sync/folder"
-	"ibeji/sync/ignore"
 	"ibeji/sync/plan"
 )
 
@@ -109,7 +108,7 @@ func (m *master) reconcile() error {
 // ruleSteps returns the steps that change rules, if any has not been tried in this cycle.
 func ruleSteps(steps [2][]plan.Step, tried map[string]bool) (rules [2][]plan.Step, some bool) {
 	for side := range steps {
-		rules[side] = plan.Only(steps[side], ignore.IsRuleFile)
+		rules[side] = plan.RuleSteps(steps[side])
 		for _, step := range rules[side] {
 			some, tried[step.Path] = some || !tried[step.Path], true
 		}

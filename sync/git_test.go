@@ -86,6 +86,17 @@ func TestTrackedFilesSyncBothWays(t *testing.T) {
 	})
 }
 
+func TestWorktreeHonoursItsRepositorysExcludes(t *testing.T) {
+	r, main := newRig(t, exactWatcher), &end{t: t, root: t.TempDir()}
+	main.git("init", "-q")
+	main.git("commit", "-q", "--allow-empty", "-m", "first")
+	main.write(".git/info/exclude=private")
+	main.git("worktree", "add", "-q", r.a.root)
+	r.a.write("private=1", "public=2")
+	r.sync()
+	r.b.holds("public=2")
+}
+
 func TestQuickBranchSwitches(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rig) {
 		r.a.git("init", "-q", "-b", "one")

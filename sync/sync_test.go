@@ -165,6 +165,16 @@ func TestIgnoredIsNotDeleted(t *testing.T) {
 		r.a.holds("big.bin=precious", ".gitignore=*.bin")
 		r.a.remove(".gitignore")
 		r.agree("big.bin=precious")
+
+		// Inside a folder too, and an edit meanwhile is no conflict.
+		r.a.write("dir/edited=1", "dir/removed=2")
+		r.sync()
+		r.a.write(".gitignore=dir")
+		r.sync()
+		r.a.write("dir/edited=3")
+		r.b.remove("dir/removed")
+		r.a.remove(".gitignore")
+		r.agree("big.bin=precious", "dir/edited=3", "dir/removed=2")
 	})
 }
 
@@ -201,6 +211,56 @@ func TestFolderWithIgnoredFilesIsDeletedOnce(t *testing.T) {
 			r.shutDown()
 		}
 	})
+}
+
+func TestRulesOutlastTheirFolder(t *testing.T) {
+	r := newRig(t, exactWatcher)
+	r.a.write("app/.gitignore=.env", "app/code=1", "other=2")
+	r.sync()
+	r.b.write("app/.env=secret")
+	r.sync()
+	must(t, os.Rename(r.a.path("app"), r.a.path("lib")))
+	r.sync()
+	r.sync()
+	r.a.holds("lib/.gitignore=.env", "lib/code=1", "other=2")
+	r.b.remove("app/.env")
+	r.agree("lib/.gitignore=.env", "lib/code=1", "other=2")
+}
+
+func TestRepositoryIsNeverReplaced(t *testing.T) {
+	r := newRig(t, exactWatcher)
+	r.a.write("inner/.git/HEAD=history", "inner/code=1", "other=2")
+	r.sync()
+	r.b.remove("inner")
+	r.b.write("inner=a file")
+	if err := r.barrier(r.a, false); !api.Is(err, api.NotSynced) || r.a.read("inner/.git/HEAD") != "history" {
+		t.Errorf("the barrier gave %v", err)
+	}
+}
+
+func TestHardLinks(t *testing.T) {
+	bothWays(t, func(t *testing.T, r *rig) {
+		r.a.write("one=1", "dir/other=")
+		r.sync()
+		must(t, os.Link(r.a.path("one"), r.a.path("dir/two")))
+		r.sync()
+		r.a.write("one=2")
+		r.agree("one=2", "dir/two=2", "dir/other=")
+	})
+}
+
+func TestEmptiedButForIgnoredFiles(t *testing.T) {
+	r := newRig(t, exactWatcher)
+	r.b.write("one=1", "two=2", "node_modules/x=")
+	must(t, r.barrier(r.a, true))
+	r.disconnect()
+	r.b.remove("one")
+	r.b.remove("two")
+	failure := r.barrier(r.a, false)
+	if r.disconnect(); failure == nil || !api.Is(r.errs[1], api.Halted) {
+		t.Errorf("the replica ended with %v", r.errs[1])
+	}
+	r.a.holds("one=1", "two=2")
 }
 
 func TestSaveDuringATransferSurvives(t *testing.T) {
@@ -375,6 +435,9 @@ func TestTwinsRulesExposeNoSecret(t *testing.T) {
 					t.Fatalf("a holds %s, with %+v", held, r.a.session.Status())
 				}
 				r.shutDown()
+				r.b.remove(".env")
+				r.sync()
+				r.b.write(".env=secret")
 			}
 			r.b.write(".ibejiignore=!.env\n")
 			if r.sync(); r.a.read(".env") != "secret" {

@@ -83,8 +83,8 @@ func restoreCommand() *cobra.Command {
 		Use:   "restore [NAME] PATH... | --all [--version VERSION]",
 		Short: "Bring files back from this machine's trash",
 		Long: `Bring back the newest version of each file named. What has its place goes to the
-trash. A folder, or --all, brings back only the files that are missing, unless
---version names what went in one go.`,
+trash. A folder, or --all, undoes the last burst of deletes. --version picks
+what went at another time.`,
 	}
 	version := cmd.Flags().String("version", "", "take this `VERSION`, as the trash lists it")
 	return bulk(cmd, func(request api.SpaceRequest) error {

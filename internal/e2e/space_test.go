@@ -290,6 +290,11 @@ func TestOddEntries(t *testing.T) {
 	laptop.wait().fails(api.NotSynced).shows("file name too long")
 	desktop.holds("atlas/"+long, "same\ndesktop\n")
 	desktop.holds("atlas/short", "same\nlaptop\n")
+	check(t, os.Remove(desktop.path("atlas/"+long)))
+	laptop.write("atlas/merge.conflict-from-upstream.txt", "only named so")
+	laptop.space("discard", "--all").ok()
+	laptop.wait().ok()
+	desktop.holds("atlas/merge.conflict-from-upstream.txt", "only named so")
 }
 
 func TestTwinIsAway(t *testing.T) {

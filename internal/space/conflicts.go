@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
 
@@ -20,10 +21,16 @@ import (
 const maxDiffed = 512 << 10
 
 func (s *Space) conflictCopies() []string {
-	if f := s.opened(); f != nil && !s.Mirror {
-		return f.Conflicts()
+	f := s.opened()
+	if f == nil || s.Mirror {
+		return nil
 	}
-	return nil
+	// A file that is merely named like one has no original, and not the replica's name.
+	return slices.DeleteFunc(f.Conflicts(), func(aside string) bool {
+		original, _ := plan.Original(aside)
+		_, missing := os.Lstat(filepath.Join(string(s.Root), original))
+		return missing != nil && !strings.Contains(path.Base(aside), "-from-"+s.machines()[plan.Replica])
+	})
 }
 
 // pick returns the items that a request's paths name, or all if it has none.

@@ -12,6 +12,9 @@ import (
 	"ibeji/sync/trash"
 )
 
+// burstGap parts one delete from the one before.
+const burstGap = 5 * time.Second
+
 func (s *Space) trash() trash.Trash { return trash.Trash(s.statePath("trash")) }
 
 // keepTrashInBounds looks only when something has gone in, and otherwise daily.
@@ -50,8 +53,7 @@ func (s *Space) Trash(request api.SpaceRequest) ([]api.Trashed, error) {
 	})
 }
 
-// Restore brings back the newest of the versions named of each path. Of a folder
-// it brings back only what is missing, unless a version is named.
+// Restore brings back what a request names, and carries on past what it cannot.
 func (s *Space) Restore(ctx context.Context, request api.SpaceRequest) ([]api.Trashed, error) {
 	versions, err := s.Trash(request)
 	f := s.opened()
@@ -61,19 +63,37 @@ func (s *Space) Restore(ctx context.Context, request api.SpaceRequest) ([]api.Tr
 		return nil, api.Errorf(api.Paused, "%s is not open on %s", s.Name, s.manager.Machine).Hintf("resume it, or copy the file from where `ibeji space trash --json` says")
 	}
 	defer s.CatchUp(ctx)
-	restored, seen := []api.Trashed{}, map[api.Raw]bool{}
+	restored, failures := []api.Trashed{}, []string(nil)
+	for _, version := range s.toRestore(versions, request) {
+		if err := f.Restore(trash.Item{Batch: version.Version, Path: string(version.Path)}); err != nil {
+			failures = append(failures, err.Error())
+		} else {
+			restored = append(restored, version)
+		}
+	}
+	if len(failures) > 0 {
+		return restored, api.Errorf(api.Failed, "%d restored, and %d not: %s", len(restored), len(failures), failures[0]).Hintf("mend that, and restore those by name")
+	}
+	return restored, nil
+}
+
+// toRestore picks from versions, which are newest first. What is not asked for by
+// name or version comes back only if it is missing, and went in the last burst.
+func (s *Space) toRestore(versions []api.Trashed, request api.SpaceRequest) (picked []api.Trashed) {
+	var burst time.Time
+	seen := map[api.Raw]bool{}
 	for _, version := range versions {
-		named := slices.ContainsFunc(request.Paths, func(given api.Raw) bool {
+		named := request.Version != "" || slices.ContainsFunc(request.Paths, func(given api.Raw) bool {
 			return version.Path == api.Raw(path.Clean(string(given))) || version.Path == api.Raw(path.Join(string(request.From), string(given)))
 		})
 		_, missing := os.Lstat(path.Join(string(s.Root), string(version.Path)))
-		if seen[version.Path] || missing == nil && !named && request.Version == "" {
+		inBurst := missing != nil && (burst.IsZero() || burst.Sub(version.Time) < burstGap)
+		if seen[version.Path] || !named && !inBurst {
 			continue
 		}
-		if err := f.Restore(trash.Item{Batch: version.Version, Path: string(version.Path)}); err != nil {
-			return restored, err
+		if picked, seen[version.Path] = append(picked, version), true; !named {
+			burst = version.Time
 		}
-		restored, seen[version.Path] = append(restored, version), true
 	}
-	return restored, nil
+	return picked
 }

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"ibeji/sync/ignore"
+	"ibeji/sync/plan"
 )
 
 const (
@@ -77,7 +77,7 @@ func (f *Folder) openStaging(root int) (int, error) {
 	}
 	staging, err := openDir(root, stagingName)
 	if err == nil {
-		_ = create(staging, ignore.GitFile, []byte("*\n"), 0o600)
+		_ = create(staging, plan.GitRules, []byte("*\n"), 0o600)
 	}
 	return staging, err
 }
@@ -91,7 +91,7 @@ func (f *Folder) closeStaging(staging int, keep func(partial string) bool) {
 	for _, name := range names {
 		if strings.HasPrefix(name, partialPrefix) && (keep == nil || keep(name)) {
 			left++
-		} else if name != ignore.GitFile {
+		} else if name != plan.GitRules {
 			os.RemoveAll(filepath.Join(f.stagingPath(), name))
 		}
 	}

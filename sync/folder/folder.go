@@ -51,6 +51,8 @@ type record struct {
 	Racy bool
 	// TwinTracks is set if only the twin's git keeps the entry from being ignored.
 	TwinTracks bool
+	// Linked is set if the file has other names.
+	Linked bool
 	// Placed is set while a file is as sync wrote it.
 	Placed bool
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibeji/internal/host"
+	"ibeji/internal/paths"
 	"ibeji/sync/plan"
 )
 
@@ -223,6 +224,6 @@ func (a *application) holdsOnlyIgnored(path string) bool {
 	return err == nil && !slices.ContainsFunc(names, func(name string) bool {
 		inner := plan.Join(path, name)
 		kind := a.index.Get(inner).Kind
-		return kind != plan.Ignored && kind != plan.Special && (kind != plan.Dir || !a.holdsOnlyIgnored(inner))
+		return paths.IsGit(name) || kind != plan.Ignored && kind != plan.Special && (kind != plan.Dir || !a.holdsOnlyIgnored(inner))
 	})
 }

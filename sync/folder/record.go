@@ -54,6 +54,7 @@ func (f *Folder) fileRecord(stat *unix.Stat_t, hash plan.Hash, seen time.Time, e
 	return record{
 		Entry:   plan.Entry{Kind: plan.File, Exec: exec, Perm: uint16(stat.Mode & 0o777), Time: stat.Mtim.Nano(), Size: stat.Size, Hash: hash},
 		Inode:   stat.Ino,
+		Linked:  stat.Nlink > 1,
 		Changed: stat.Ctim.Nano(),
 		Racy:    stat.Ctim.Nano() > seen.Add(-tick).UnixNano(),
 	}

@@ -10,12 +10,15 @@ import (
 	"ibeji/sync/plan"
 )
 
-// kept is what is stored about the root itself.
+// kept is what is stored about the folder as a whole.
 type kept struct {
 	// Identity is the root's inode and time of birth. Inodes alone are soon reused.
 	Identity [2]int64
 	// Emptied is set from when the root is found empty until all is back.
 	Emptied bool
+	// Withheld has the names of the secrets that the twin's rules have uncovered. By
+	// name, one stays behind when it is saved anew or its folder is renamed.
+	Withheld []string
 }
 
 // openRoot opens the root, unless it is missing or another folder has taken its place.
@@ -30,7 +33,7 @@ func (f *Folder) openRoot() (int, error) {
 	switch f.disk.device = device; {
 	case err != nil:
 	case f.kept.Identity == [2]int64{}:
-		err = f.keep(kept{Identity: identity})
+		err = f.keep(func(k *kept) { k.Identity = identity })
 	case f.kept.Identity != identity:
 		err = f.halt("is not the folder that was being synced: it was replaced, or its disk is not mounted")
 	}
@@ -48,7 +51,9 @@ func (f *Folder) halt(why string) error {
 		Hintf("put it back, or run `ibeji space resume` to fill it again from the other machine")
 }
 
-func (f *Folder) keep(next kept) error {
+func (f *Folder) keep(change func(*kept)) error {
+	next := f.kept
+	change(&next)
 	err := f.journal.append(page{Kept: &next}, true)
 	if err == nil {
 		f.kept = next
@@ -66,7 +71,9 @@ func (f *Folder) checkNotEmptied(root int) error {
 	if err != nil {
 		return f.halt("cannot be read: " + err.Error())
 	}
-	emptied := !slices.ContainsFunc(names, func(name string) bool { return name != ".DS_Store" && name != stagingName })
+	emptied := !slices.ContainsFunc(names, func(name string) bool {
+		return name == ".git" || name != ".DS_Store" && name != stagingName && f.index[""][name].Kind != plan.Ignored
+	})
 	if f.kept.Emptied {
 		// One new file does not make it whole, nor does the first of a slow restore.
 		slices.Sort(names)
@@ -76,7 +83,7 @@ func (f *Folder) checkNotEmptied(root int) error {
 		}
 	}
 	if emptied != f.kept.Emptied {
-		err = f.keep(kept{Identity: f.kept.Identity, Emptied: emptied})
+		err = f.keep(func(k *kept) { k.Emptied = emptied })
 	}
 	if emptied {
 		return f.halt("has been emptied")
@@ -103,7 +110,7 @@ func (f *Folder) Accept() error {
 	for name := range f.index[""] {
 		f.note(name, record{})
 	}
-	f.kept, f.disk, f.writes, f.dirty[""] = kept{}, disk{}, nil, true
+	f.kept, f.disk, f.writes, f.dirty[""] = kept{Withheld: f.kept.Withheld}, disk{}, nil, true
 	if err := f.journal.rewrite(stored{}); err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ var noRules = sync.OnceValue(ignore.Root)
 
 func changesRules(path string) bool {
 	_, name := plan.Split(path)
-	return ignore.IsRuleFile(name) || name == ignore.CacheTag || name == ".git"
+	return plan.IsRuleFile(name) || name == ignore.CacheTag || name == ".git"
 }
 
 // scopeOf returns the rules that apply inside dir.
@@ -100,18 +100,32 @@ func (r *rules) admits(scope *ignore.Scope, path string, isDir bool, was record)
 // wasIgnored is set if it, or a folder above it, was ignored until now.
 func (f *Folder) withholds(path string, was record, wasIgnored, twinTracks bool) bool {
 	_, name := plan.Split(plan.Unmarked(path))
-	exposed := was.Text == withheld || wasIgnored && f.rules.fromTwin || twinTracks
+	exposed := slices.Contains(f.kept.Withheld, name) || wasIgnored && f.rules.fromTwin || twinTracks
 	if !exposed || was.Kind == plan.File || !paths.IsSecret(name) || f.rules.own[path] || f.Allows(api.CanPrivate) {
 		return false
 	}
 	return !f.ownRuleAsksFor(path)
 }
 
+// rememberWithheld stores the names that a walk has withheld.
+func (f *Folder) rememberWithheld(found []indexed) error {
+	names := f.kept.Withheld
+	for _, each := range found {
+		if _, name := plan.Split(plan.Unmarked(each.Path)); each.Record.Kind == plan.Ignored && each.Record.Text == withheld && !slices.Contains(names, name) {
+			names = append(slices.Clone(names), name)
+		}
+	}
+	if len(names) == len(f.kept.Withheld) {
+		return nil
+	}
+	return f.keep(func(k *kept) { k.Withheld = names })
+}
+
 // ownRuleAsksFor goes only by rule files that sync did not put here.
 func (f *Folder) ownRuleAsksFor(path string) bool {
 	for dir := path; dir != ""; {
 		dir = plan.Parent(dir)
-		rule := plan.Join(dir, ignore.OwnFile)
+		rule := plan.Join(dir, plan.OwnRules)
 		if seen := f.index.Get(rule); seen.Placed {
 			if now, err := os.Lstat(filepath.Join(f.Root, rule)); err == nil && now.ModTime().UnixNano() == seen.Time {
 				return false
@@ -167,7 +181,7 @@ func addWithFolders(set map[string]bool, path string) {
 func (f *Folder) Tracked() []string {
 	tracked := slices.Collect(maps.Keys(f.rules.own))
 	for dir, scope := range f.rules.scopes {
-		if f.index[dir][ignore.GitFile].Kind != plan.Ignored || !scope.BringsBack() {
+		if f.index[dir][plan.GitRules].Kind != plan.Ignored || !scope.BringsBack() {
 			continue
 		}
 		for path, seen := range f.index.Under(dir) {

@@ -33,7 +33,7 @@ func (f *Folder) Scan(exact bool) error {
 		return err
 	}
 	// What git tracks can be known only once the rules are, and then changes the verdicts.
-	for range 2 {
+	for range 3 {
 		if err := f.look(root); err != nil {
 			return err
 		}
@@ -88,11 +88,35 @@ func (f *Folder) look(root int) error {
 			return err
 		}
 	}
+	if err := f.rememberWithheld(w.found); err != nil {
+		return err
+	}
 	f.dirty = map[string]bool{}
 	for _, each := range w.found {
 		f.note(each.Path, each.Record)
 	}
+	if !starts[""] {
+		f.suspectHardLinks(w.found)
+	}
 	return nil
+}
+
+// suspectHardLinks marks a changed file's other names, of which no event tells.
+func (f *Folder) suspectHardLinks(found []indexed) {
+	changed := map[uint64]record{}
+	for _, each := range found {
+		if each.Record.Linked {
+			changed[each.Record.Inode] = each.Record
+		}
+	}
+	if len(changed) == 0 {
+		return
+	}
+	for path, seen := range f.index.Under("") {
+		if now, linked := changed[seen.Inode]; linked && seen.Kind == plan.File && seen.Hash != now.Hash {
+			f.Doubt([]string{path})
+		}
+	}
 }
 
 // Doubt has the next scan read these paths again, whatever their times say.

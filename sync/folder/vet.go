@@ -8,7 +8,6 @@ import (
 
 	"ibeji/internal/api"
 	"ibeji/internal/paths"
-	"ibeji/sync/ignore"
 	"ibeji/sync/plan"
 )
 
@@ -68,7 +67,7 @@ func (f *Folder) vet(step plan.Step, newDirs map[string]int, mayWrite bool) erro
 	case !f.disk.keepsNames && strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }):
 		return errors.New("this disk would change the spelling of its name")
 	}
-	if syncs, _ := f.rules.admits(f.rules.scopeOf(dir), step.Path, step.To.Kind == plan.Dir, seen); !syncs && !ignore.IsRuleFile(name) {
+	if syncs, _ := f.rules.admits(f.rules.scopeOf(dir), step.Path, step.To.Kind == plan.Dir, seen); !syncs && !plan.IsRuleFile(name) {
 		return errIgnored
 	}
 	return nil

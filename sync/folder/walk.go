@@ -101,7 +101,8 @@ func (w *walk) see(path string, now record) {
 }
 
 func (w *walk) fail(path string, err error) {
-	if isGone(err) {
+	// No file has a name that is too long, and each is opened by its name alone.
+	if isGone(err) || errors.Is(err, unix.ENAMETOOLONG) {
 		w.see(path, record{})
 		return
 	}
@@ -236,9 +237,9 @@ func (w *walk) readRules(fd int, dir string, names []string) (files ignore.Files
 		switch name {
 		case ".git":
 			files.Exclude = ignore.Repository(filepath.Join(w.Root, dir)).Exclude()
-		case ignore.GitFile:
+		case plan.GitRules:
 			files.Git, err = readRuleFile(fd, name)
-		case ignore.OwnFile:
+		case plan.OwnRules:
 			files.Own, err = readRuleFile(fd, name)
 		}
 		if err != nil && !isGone(err) {

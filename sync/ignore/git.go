@@ -34,6 +34,16 @@ func (r Repository) gitDir() string {
 	}
 }
 
+// excludeFile is shared by a repository's worktrees.
+func (r Repository) excludeFile() string {
+	pointer, _ := os.ReadFile(filepath.Join(r.gitDir(), "commondir"))
+	common := strings.TrimSpace(string(pointer))
+	if !filepath.IsAbs(common) {
+		common = filepath.Join(r.gitDir(), common)
+	}
+	return filepath.Join(common, "info", "exclude")
+}
+
 // git names the repository outright, so that a look-alike which the twin synced is
 // never taken for one, and it runs no program that a configuration names.
 func (r Repository) git(args ...string) (string, error) {
@@ -51,8 +61,8 @@ func (r Repository) git(args ...string) (string, error) {
 
 // Stamp changes whenever Tracked or Exclude might.
 func (r Repository) Stamp() (stamp string) {
-	for _, name := range []string{"index", "info/exclude"} {
-		if info, err := os.Stat(filepath.Join(r.gitDir(), name)); err == nil {
+	for _, name := range []string{filepath.Join(r.gitDir(), "index"), r.excludeFile()} {
+		if info, err := os.Stat(name); err == nil {
 			stamp += fmt.Sprintln(info.Size(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino)
 		}
 	}
@@ -70,7 +80,7 @@ func (r Repository) Tracked() ([]string, error) {
 
 // Exclude returns the repository's private rules.
 func (r Repository) Exclude() string {
-	rules, _ := os.ReadFile(filepath.Join(r.gitDir(), "info", "exclude"))
+	rules, _ := os.ReadFile(r.excludeFile())
 	return string(rules)
 }
 

@@ -11,15 +11,8 @@ import (
 	"ibeji/sync/plan"
 )
 
-// The files that hold rules, and the one that marks a folder as a cache.
-const (
-	GitFile  = ".gitignore"
-	OwnFile  = ".ibejiignore"
-	CacheTag = "CACHEDIR.TAG"
-)
-
-// IsRuleFile reports whether a file of this name holds rules.
-func IsRuleFile(name string) bool { return name == GitFile || name == OwnFile }
+// CacheTag is the file that marks a folder as a cache.
+const CacheTag = "CACHEDIR.TAG"
 
 // defaults has only what cannot be source. A folder named build or dist can.
 const defaults = `node_modules
@@ -104,7 +97,7 @@ func (s *Scope) Judge(path string, isDir bool) Verdict {
 		return Syncs
 	case s.firm.MatchPath(path, isDir):
 		return Ignored
-	case name == OwnFile && dir == s.dir:
+	case name == plan.OwnRules && dir == s.dir:
 		// Both machines have to go by it.
 		return Syncs
 	default:

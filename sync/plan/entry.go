@@ -50,6 +50,9 @@ type Entry struct {
 	Hash Hash
 	// Torn marks, in the base, a file that a power cut has damaged.
 	Torn bool
+	// Lapsed marks, in the base, what has been ignored since it was agreed. It still
+	// shows which side made an edit, but it justifies no delete.
+	Lapsed bool
 	// Text is a link's target, or why the entry is out of reach.
 	Text string
 }
@@ -64,6 +67,15 @@ func (e Entry) Syncs() bool { return e.Kind == File || e.Kind == Dir || e.Kind =
 
 // Is lets a Tree hold anything that embeds an Entry.
 func (e Entry) Is() Kind { return e.Kind }
+
+// The files that hold ignore rules.
+const (
+	GitRules = ".gitignore"
+	OwnRules = ".ibejiignore"
+)
+
+// IsRuleFile reports whether a file of this name holds ignore rules.
+func IsRuleFile(name string) bool { return name == GitRules || name == OwnRules }
 
 // Change says what a path now holds.
 type Change struct {

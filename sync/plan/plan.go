@@ -121,10 +121,10 @@ func names(folders ...map[string]Entry) (all []string) {
 func (p *planner) decide(path string) {
 	base, master, replica := p.Base.Get(path), p.Sides[Master].Get(path), p.Sides[Replica].Get(path)
 	switch {
-	case p.mode == Mirror && master.Kind == Absent && base.Kind == Absent:
+	case p.mode == Mirror && master.Kind == Absent && (base.Kind == Absent || base.Lapsed):
 	case p.outOfReach(path):
 	case master.Same(replica):
-		if !master.Same(base) {
+		if !master.Same(base) || base.Lapsed {
 			p.Agreed = append(p.Agreed, Change{path, master})
 		}
 		if master.Kind == Dir {
@@ -150,7 +150,7 @@ func (p *planner) decide(path string) {
 // conflict sets the replica's version aside, and gives the path to the master's.
 func (p *planner) conflict(path string) {
 	for inner, entry := range p.Sides[Replica].Under(path) {
-		if base := p.Base.Get(inner); base.Torn && base.Same(entry) {
+		if p.isTorn(inner, entry) {
 			p.add(Replica, Step{Path: inner, Was: entry})
 		}
 	}
@@ -158,17 +158,28 @@ func (p *planner) conflict(path string) {
 	p.createUnder(Master, path)
 }
 
+// isTorn finds a damaged file, which must not travel along with its folder.
+func (p *planner) isTorn(path string, entry Entry) bool {
+	base := p.Base.Get(path)
+	return base.Torn && base.Same(entry)
+}
+
 // outOfReach deals with a path that either side cannot sync, which is left alone.
 func (p *planner) outOfReach(path string) (out bool) {
 	entries := [2]Entry{p.Sides[Master].Get(path), p.Sides[Replica].Get(path)}
 	ignored := entries[Master].Kind == Ignored || entries[Replica].Kind == Ignored
-	// With no base, dropping the rule later can only bring files back.
-	if ignored && p.Base.Get(path).Kind != Absent {
-		p.Agreed = append(p.Agreed, Change{Path: path})
+	if base := p.Base.Get(path); ignored && base.Kind != Absent && !base.Lapsed {
+		p.lapse(path, base)
+		for inner, entry := range p.Base.Under(path) {
+			p.lapse(inner, entry)
+		}
 	}
 	for side, entry := range entries {
 		if entry.Kind == Absent || entry.Syncs() {
 			continue
+		}
+		if entry.Text == "" && entries[1-side].Syncs() {
+			entry.Text = "it is ignored there, though not on the other machine"
 		}
 		if out = true; entry.Text != "" {
 			blocks := !ignored && (entry.Kind == Unknown || entries[1-side].Syncs())
@@ -178,9 +189,17 @@ func (p *planner) outOfReach(path string) (out bool) {
 	return out
 }
 
+func (p *planner) lapse(path string, base Entry) {
+	base.Lapsed = true
+	p.Agreed = append(p.Agreed, Change{path, base})
+}
+
 // edited reports whether a side has anything new at or under path. Deletes do not count.
 func (p *planner) edited(side Side, path string) bool {
-	isNew := func(path string, entry Entry) bool { return entry.Syncs() && !entry.Same(p.Base.Get(path)) }
+	isNew := func(path string, entry Entry) bool {
+		base := p.Base.Get(path)
+		return entry.Syncs() && (!entry.Same(base) || base.Lapsed && p.Sides[side.Other()].Get(path).Kind != entry.Kind)
+	}
 	if isNew(path, p.Sides[side].Get(path)) {
 		return true
 	}
@@ -195,8 +214,8 @@ func (p *planner) edited(side Side, path string) bool {
 // afterDelete plans a path that only the keeper has. An edit beats a delete, and
 // in a folder that goes for each entry by itself.
 func (p *planner) afterDelete(keeper Side, path string) {
-	if !p.edited(keeper, path) {
-		p.remove(keeper, path)
+	if !p.edited(keeper, path) && !p.guards(keeper, path) {
+		p.removeAll(keeper, path, false)
 		return
 	}
 	kept := p.Sides[keeper].Get(path)
@@ -204,72 +223,6 @@ func (p *planner) afterDelete(keeper Side, path string) {
 	if kept.Kind == Dir {
 		p.children(path)
 	}
-}
-
-// copy makes the other side's path like from's.
-func (p *planner) copy(from Side, path string) {
-	to := from.Other()
-	wanted, was := p.Sides[from].Get(path), p.Sides[to].Get(path)
-	if wanted.Kind == Absent {
-		p.remove(to, path)
-		return
-	}
-	// Ignored files go to the trash with a folder that something else replaces.
-	// Unreadable ones might be anything.
-	for inner, entry := range p.Sides[to].Under(path) {
-		if entry.Kind == Unknown {
-			p.Problems = append(p.Problems, Problem{inner, to, entry.Text, true})
-			return
-		}
-	}
-	for _, name := range names(p.Sides[to][path]) {
-		p.removeAll(to, Join(path, name), false)
-	}
-	p.add(to, Step{Path: path, Was: was, To: wanted, Unshared: was.Kind == Dir || !was.Same(p.Base.Get(path))})
-	p.createUnder(from, path)
-}
-
-func (p *planner) createUnder(from Side, dir string) {
-	if p.Sides[from].Get(dir).Kind != Dir {
-		return
-	}
-	for _, name := range names(p.Base[dir], p.Sides[from][dir]) {
-		path := Join(dir, name)
-		switch entry := p.Sides[from].Get(path); {
-		case entry.Syncs():
-			p.add(from.Other(), Step{Path: path, To: entry})
-			p.createUnder(from, path)
-		case entry.Kind == Absent:
-			p.Agreed = append(p.Agreed, Change{Path: path})
-		default:
-			p.outOfReach(path)
-		}
-	}
-}
-
-func (p *planner) remove(side Side, path string) { p.removeAll(side, path, p.mode == Mirror) }
-
-// removeAll reports whether all of path will be gone. A folder that holds something
-// out of reach stays, and so does its base, so that it does not count as new.
-func (p *planner) removeAll(side Side, path string, spareUnshared bool) (gone bool) {
-	was, base := p.Sides[side].Get(path), p.Base.Get(path)
-	if spareUnshared && base.Kind == Absent || p.outOfReach(path) {
-		return false
-	}
-	gone = true
-	for _, name := range names(p.Base[path], p.Sides[side][path]) {
-		if child := Join(path, name); p.Sides[side].Get(child).Kind == Absent {
-			p.Agreed = append(p.Agreed, Change{Path: child})
-		} else if !p.removeAll(side, child, spareUnshared) {
-			gone = false
-		}
-	}
-	if gone {
-		p.add(side, Step{Path: path, Was: was, Unshared: !was.Same(base)})
-	} else if base.Kind != Dir {
-		p.Agreed = append(p.Agreed, Change{path, was})
-	}
-	return gone
 }
 
 func (p *planner) add(side Side, step Step) { p.Steps[side] = append(p.Steps[side], step) }

@@ -18,9 +18,9 @@ func LinkMoves(steps []Step) {
 	}
 }
 
-// Only returns the steps that write a wanted name, with those that make their
-// folders. It also takes the removal of such a name, unless its folder goes too.
-func Only(steps []Step, wanted func(name string) bool) []Step {
+// RuleSteps returns the steps that write a rule file, with those that make its
+// folders. It also takes the removal of one, unless its folder goes too.
+func RuleSteps(steps []Step) []Step {
 	replaced := map[string]bool{}
 	for _, step := range steps {
 		if step.Was.Kind == Dir {
@@ -29,7 +29,7 @@ func Only(steps []Step, wanted func(name string) bool) []Step {
 	}
 	keep := map[string]bool{}
 	for _, step := range steps {
-		if dir, name := Split(step.Path); wanted(name) && step.Was.Kind != Dir && step.To.Kind != Dir && !replaced[dir] {
+		if dir, name := Split(step.Path); IsRuleFile(name) && step.Was.Kind != Dir && step.To.Kind != Dir && !replaced[dir] {
 			for path := step.Path; path != "" && step.To.Kind != Absent; path = Parent(path) {
 				keep[path] = true
 			}
