@@ -21,7 +21,7 @@ func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 // Main runs one command line, and returns its exit status.
 func Main(args []string) int {
-	root := newRoot()
+	root := newRoot(args)
 	root.SetArgs(args)
 	understood := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -48,7 +48,7 @@ func Main(args []string) int {
 	return failure.Code.ExitStatus()
 }
 
-func newRoot() *cobra.Command {
+func newRoot(args []string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "ibeji",
 		Short: "Use two computers as one",
@@ -58,6 +58,12 @@ Start with "ibeji pair" on both, or see it work on this one with "ibeji demo".`,
 		Version:       api.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+	}
+	// People and agents wait on run all day, so it does not pay for the rest of the tree.
+	if len(args) > 0 && args[0] == "run" {
+		root.AddCommand(runCommand())
+		root.CompletionOptions.DisableDefaultCmd = true
+		return root
 	}
 	for _, group := range []struct {
 		title    string

@@ -4,7 +4,6 @@ import (
 	"context"
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"time"
 )
 
@@ -25,7 +24,7 @@ func tendHeap(ctx context.Context) {
 	ballast := make([]byte, headroom)
 	defer runtime.KeepAlive(ballast)
 
-	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	var heap runtime.MemStats
 	var before, atReturn uint64
 	for {
 		select {
@@ -33,8 +32,8 @@ func tendHeap(ctx context.Context) {
 			return
 		case <-time.After(idleSpan):
 		}
-		metrics.Read(allocated)
-		now := allocated[0].Value.Uint64()
+		runtime.ReadMemStats(&heap)
+		now := heap.TotalAlloc
 		if now-before < idleBytes && now-atReturn > worthReturning {
 			// The first collection only sets pooled buffers aside.
 			runtime.GC()

@@ -76,7 +76,6 @@ type Folder struct {
 	writes   []plan.Write
 	walkTime time.Duration
 	lastWalk time.Time
-	flushers sync.WaitGroup
 
 	mu     sync.Mutex
 	census Census
@@ -117,7 +116,6 @@ func Open(options Options) (*Folder, error) {
 
 // Close stops watching. What has not been stored is made good on the next Open.
 func (f *Folder) Close() {
-	f.flushers.Wait()
 	f.watcher.Close()
 	f.journal.close()
 }

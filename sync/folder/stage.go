@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -26,11 +25,6 @@ const (
 	bundleFiles = 128
 )
 
-const (
-	longTransfer = 32 << 20
-	flushEvery   = 100 * time.Millisecond
-)
-
 var bundleBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // bundle is small files that have been read, and are yet to be checked and written.
@@ -43,7 +37,6 @@ type bundle struct {
 // stage puts every new entry together out of sight. A new folder is built whole,
 // so that all of it arrives by one rename.
 func (a *application) stage(from Inlet) error {
-	defer a.flushMeanwhile()()
 	decoder := &transfer.Decoder{R: from}
 	var writers sync.WaitGroup
 	slots := make(chan struct{}, runtime.GOMAXPROCS(0)+1)
@@ -81,26 +74,6 @@ func (a *application) stage(from Inlet) error {
 	}
 	writers.Wait()
 	return streamErr
-}
-
-// flushMeanwhile keeps the disk busy during a long transfer, so that little is left
-// for the settlement to wait for.
-func (a *application) flushMeanwhile() (stop func()) {
-	if a.Progress.Total.Load() < longTransfer {
-		return func() {}
-	}
-	over := make(chan struct{})
-	a.flushers.Go(func() {
-		for {
-			select {
-			case <-over:
-				return
-			case <-time.After(flushEvery):
-				_ = flushDiskOf(a.Root)
-			}
-		}
-	})
-	return func() { close(over) }
 }
 
 // asClash reads an error from making a name in a folder that only this batch has touched.

@@ -42,17 +42,17 @@ func (h *Hash) UnmarshalBinary(data []byte) error {
 type Entry struct {
 	Kind Kind
 	Exec bool
+	// Torn marks, in the base, a file that a power cut has damaged.
+	Torn bool
+	// Lapsed marks, in the base, what has been ignored since it was agreed. It still
+	// shows which side made an edit, but it justifies no delete.
+	Lapsed bool
 	// Perm is given to a new copy, and Time orders files that arrive together.
 	// Neither makes two entries differ.
 	Perm uint16
 	Time int64
 	Size int64
 	Hash Hash
-	// Torn marks, in the base, a file that a power cut has damaged.
-	Torn bool
-	// Lapsed marks, in the base, what has been ignored since it was agreed. It still
-	// shows which side made an edit, but it justifies no delete.
-	Lapsed bool
 	// Text is a link's target, or why the entry is out of reach.
 	Text string
 }
