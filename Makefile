@@ -35,4 +35,4 @@ cross:
 	go run ./scripts/darwincheck
 
 bench: build
-	go run ./scripts/bench $(if $(ONLY),-only '$(ONLY)')
+	go run ./scripts/bench $(if $(ONLY),-only '$(value ONLY)')

@@ -50,12 +50,17 @@ func (l *Link) adopt(p *peer) {
 		l.Wake()
 	})
 	l.workers.Go(func() {
+		// The dialler's beats and their replies keep both ends content. The other's only time the link.
+		every := heartbeatEvery
+		if !p.Dialled {
+			every *= 4
+		}
 		for {
 			select {
 			case <-closed:
 				return
 			case <-p.beatNow:
-			case <-time.After(heartbeatEvery):
+			case <-time.After(every):
 			}
 			if l.greet(p) != nil {
 				p.Close()

@@ -20,7 +20,7 @@ import (
 const (
 	// tickEvery paces the looks at what no event announces: the root, git's index,
 	// and whether a walk is due.
-	tickEvery = time.Second
+	tickEvery = 2 * time.Second
 	// longestRest bounds the pause after work that a stream of events keeps causing.
 	longestRest = 2 * time.Second
 	maxProblems = 100

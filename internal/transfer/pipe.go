@@ -23,9 +23,6 @@ const (
 	compressed = 0x80
 	// smallBlock is not worth compressing or timing.
 	smallBlock = 4 << 10
-	// Compression starts when a kilobyte of content waits this long for the link, which
-	// is about 1 Gbit/s. It stops when one waits so little that the link cannot be the limit.
-	slowLink, fastLink = 8 * time.Microsecond, 3 * time.Microsecond
 	// hopelessSkips is how many blocks go untried after one that did not shrink.
 	hopelessSkips = 8
 )
@@ -70,18 +67,16 @@ type Sender struct {
 	open  Block
 	queue chan chan Block
 	err   atomic.Pointer[error]
-	// pace is the recent wait for each kilobyte of content. Only the writer uses it.
-	pace time.Duration
-	slow atomic.Bool
-	// mistakes counts the times that compression had to start again. Each makes it slower to stop.
-	mistakes int
-	skips    atomic.Int32
+	// gauge is the writer's own, and slow is its last verdict.
+	gauge gauge
+	slow  atomic.Bool
+	skips atomic.Int32
 }
 
 // NewSender starts sending to w, until ctx ends and its last write has returned.
 // One goroutine may use it.
 func NewSender(ctx context.Context, w io.Writer) *Sender {
-	s := &Sender{ctx: ctx, queue: make(chan chan Block, 4), pace: slowLink}
+	s := &Sender{ctx: ctx, queue: make(chan chan Block, 4), gauge: newGauge()}
 	s.slow.Store(true)
 	go func() {
 		for {
@@ -107,13 +102,9 @@ func (s *Sender) write(w io.Writer, block Block) {
 	if _, err := w.Write(block.room[:headerSize+len(block.Data)]); err != nil {
 		s.err.Store(&err)
 	}
-	if size := time.Duration(max(len(block.Data), block.plainSize)); size >= smallBlock {
-		// The average spans a few megabytes, which is what the buffers on the way hide.
-		const span = 16 * BlockSize
-		s.pace = (s.pace*(span-size) + time.Since(began)<<10) / span
-		if wasSlow := s.slow.Swap(s.pace > slowLink || s.slow.Load() && s.pace > fastLink>>s.mistakes); !wasSlow && s.slow.Load() {
-			s.mistakes++
-		}
+	if size := max(len(block.Data), block.plainSize); size >= smallBlock {
+		s.gauge = s.gauge.after(size, time.Since(began), time.Now())
+		s.slow.Store(s.gauge.slow)
 	}
 }
 
