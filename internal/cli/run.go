@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ibeji/internal/api"
+	"ibeji/internal/paths"
 )
 
 type runFlags struct {
@@ -105,7 +106,7 @@ func remoteFolder(given, home string) (device, path string) {
 	if device, path := splitDevice(given); device != "" {
 		return device, path
 	}
-	if relative, err := filepath.Rel(home, given); err == nil && filepath.IsAbs(given) && filepath.IsLocal(relative) && home != "/" {
+	if relative, ok := paths.Relative(given, home); ok && filepath.IsAbs(given) && home != "/" {
 		return "", filepath.Join("~", relative)
 	}
 	return "", given
@@ -117,7 +118,7 @@ func splitDevice(given string) (device, path string) {
 	switch {
 	case !ok || !api.IsName(device):
 		return "", ""
-	case filepath.IsAbs(path) || path == "~" || strings.HasPrefix(path, "~/"):
+	case filepath.IsAbs(path) || paths.NamesHome(path):
 		return device, path
 	default:
 		return device, "~/" + path

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ibeji/internal/api"
+	"ibeji/internal/paths"
 )
 
 func spaceCommand() *cobra.Command {
@@ -125,10 +125,7 @@ func inSpace(cmd *cobra.Command, takesPaths bool, run func(api.SpaceRequest) err
 }
 
 func spaceRequest(spaces []api.Space, args []string, cwd string, takesPaths bool) (request api.SpaceRequest, ok bool) {
-	within := func(space api.Space, path string) (string, bool) {
-		relative, err := filepath.Rel(string(space.Path), path)
-		return relative, err == nil && filepath.IsLocal(relative)
-	}
+	within := func(space api.Space, path string) (string, bool) { return paths.Relative(path, string(space.Path)) }
 	i := slices.IndexFunc(spaces, func(space api.Space) bool { return len(args) > 0 && space.Name == args[0] })
 	if i >= 0 {
 		args = args[1:]

@@ -43,6 +43,11 @@ type Action struct {
 	InPerson bool
 }
 
+// AddDetail adds a line to the action's prompt.
+func (a *Action) AddDetail(label, text string) {
+	a.Details = append(a.Details, api.Detail{Label: label, Text: text})
+}
+
 // Decision is the policy's verdict on an action.
 type Decision struct {
 	Level api.Level

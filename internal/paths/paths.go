@@ -12,12 +12,22 @@ import (
 	"unicode"
 )
 
+// NamesHome reports whether a path is "~", or starts with "~/".
+func NamesHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }
+
+// Relative returns a path relative to a folder, if by its spelling it is that
+// folder or lies under it. It looks at no disk.
+func Relative(path, folder string) (relative string, ok bool) {
+	relative, err := filepath.Rel(folder, path)
+	return relative, err == nil && filepath.IsLocal(relative)
+}
+
 // UnderHome resolves a path as another machine means it: "~/x" and "x" start from home.
 func UnderHome(home, path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
-	if path == "~" || strings.HasPrefix(path, "~/") {
+	if NamesHome(path) {
 		path = path[1:]
 	}
 	return filepath.Join(home, path)
@@ -26,7 +36,11 @@ func UnderHome(home, path string) string {
 // Real resolves the symlinks in as much of an absolute path as exists.
 func Real(path string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(path)
-	if _, missing := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && missing != nil {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return resolved, err
+	}
+	// A dangling symlink does exist, and stays an error.
+	if _, missing := os.Lstat(path); missing != nil {
 		parent, err := Real(filepath.Dir(path))
 		return filepath.Join(parent, filepath.Base(path)), err
 	}
@@ -36,7 +50,7 @@ func Real(path string) (string, error) {
 // Inside returns a real path relative to a folder, if it is that folder or lies
 // under it. It goes by the folder's identity too, since a disk may fold case.
 func Inside(path, folder string) (relative string, ok bool) {
-	if relative, err := filepath.Rel(folder, path); err == nil && filepath.IsLocal(relative) {
+	if relative, ok := Relative(path, folder); ok {
 		return relative, true
 	}
 	if len(path) < len(folder) || !strings.EqualFold(path[:len(folder)], folder) || len(path) > len(folder) && path[len(folder)] != '/' {

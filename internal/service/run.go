@@ -39,7 +39,7 @@ func (c Commands) Register(table *op.Table) { op.Gated(table, api.Run, c.plan) }
 
 func (c Commands) plan(request api.RunRequest) (op.Plan[api.Exit], error) {
 	start := c.Profile.Home
-	if matching, ok := c.Spaces.Matching(string(request.From)); ok && request.Cwd != "~" && !strings.HasPrefix(string(request.Cwd), "~/") {
+	if matching, ok := c.Spaces.Matching(string(request.From)); ok && !paths.NamesHome(string(request.Cwd)) {
 		start = matching
 	}
 	request.Cwd = api.Raw(paths.UnderHome(start, string(request.Cwd)))
@@ -47,7 +47,7 @@ func (c Commands) plan(request api.RunRequest) (op.Plan[api.Exit], error) {
 	var spaces []*space.Space
 	if within := c.Spaces.Holding(string(request.Cwd)); within != nil {
 		action.Space, spaces = within.ID, append(spaces, within)
-		action.Details = append(action.Details, api.Detail{Label: "space", Text: within.Name})
+		action.AddDetail("space", within.Name)
 	}
 	return op.Plan[api.Exit]{Action: action, Do: func(ctx context.Context, call op.Call) (api.Exit, error) {
 		if request.AfterSync != "" {
@@ -119,23 +119,20 @@ func runAction(request api.RunRequest) gate.Action {
 	if len(request.Command) == 0 {
 		action.Summary = "open a shell"
 	}
-	add := func(label, detail string) {
-		action.Details = append(action.Details, api.Detail{Label: label, Text: detail})
-	}
-	add("in", string(request.Cwd))
+	action.AddDetail("in", string(request.Cwd))
 	for _, pair := range request.Env {
 		name, value, _ := strings.Cut(string(pair), "=")
-		add("sets", text.Quote(name)+"="+text.Quote(value))
+		action.AddDetail("sets", text.Quote(name)+"="+text.Quote(value))
 	}
 	switch {
 	case request.Terminal != nil && request.Input != api.PipedInput:
-		add("input", "has a terminal, and reads what is typed there")
+		action.AddDetail("input", "has a terminal, and reads what is typed there")
 	case request.Input == api.PipedInput:
-		add("input", "reads piped input, which is not shown here")
+		action.AddDetail("input", "reads piped input, which is not shown here")
 	case request.Input == api.UnknownInput:
-		add("input", "may read piped input, which is not shown here")
+		action.AddDetail("input", "may read piped input, which is not shown here")
 	case request.Input == api.TypedInput:
-		add("input", "reads what is typed there")
+		action.AddDetail("input", "reads what is typed there")
 	}
 	return action
 }

@@ -69,12 +69,9 @@ func (s Spaces) planOffer(offer api.SpaceOffer) (op.Plan[api.SpaceHalf], error) 
 		action.Needs = append(action.Needs, api.CanPrivate)
 	}
 	action.Summary = "share the folder " + root + " as the space " + offer.Name
-	add := func(label, detail string) {
-		action.Details = append(action.Details, api.Detail{Label: label, Text: detail})
-	}
-	add("grants", "the twin may read and change everything there from now on")
-	if add("with", "its "+string(offer.OfferedPath)); !offer.Master && (offer.Mirror || offer.Existing == api.ReplaceExisting) {
-		add("replaces", "files here that differ from the twin's, which go to the trash")
+	action.AddDetail("grants", "the twin may read and change everything there from now on")
+	if action.AddDetail("with", "its "+string(offer.OfferedPath)); !offer.Master && (offer.Mirror || offer.Existing == api.ReplaceExisting) {
+		action.AddDetail("replaces", "files here that differ from the twin's, which go to the trash")
 	}
 	return op.Plan[api.SpaceHalf]{Action: action, Do: func(context.Context, op.Call) (api.SpaceHalf, error) {
 		if refusal != nil {

@@ -159,7 +159,7 @@ func (m *Manager) Holding(path string) *Space {
 // Matching returns the folder here that matches one of the twin's, if that is in a space.
 func (m *Manager) Matching(twinPath string) (string, bool) {
 	for _, s := range m.All() {
-		if relative, err := filepath.Rel(string(s.TwinRoot), twinPath); err == nil && filepath.IsLocal(relative) {
+		if relative, ok := paths.Relative(twinPath, string(s.TwinRoot)); ok {
 			return filepath.Join(string(s.Root), relative), true
 		}
 	}
