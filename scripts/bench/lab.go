@@ -95,9 +95,10 @@ func (l *lab) startOpenSSH(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// sshd wants an empty folder at a path fixed when it was built. `ip netns exec`
-	// gives it a view of its own, so these mounts are not the machine's.
-	withFolder := `for d in /run /var; do mount -t tmpfs -o mode=755 none $d; done; mkdir /run/sshd /var/empty; exec "$@"`
+	// sshd wants an account, and an empty folder at a path fixed when it was built.
+	// `ip netns exec` gives it a view of its own, so these mounts are not the machine's.
+	withFolder := `for d in /run /var; do mount -t tmpfs -o mode=755 none $d; done; mkdir /run/sshd /var/empty
+		{ cat /etc/passwd; echo sshd:x:65533:65533::/var/empty:/bin/false; } >/run/passwd; mount --bind /run/passwd /etc/passwd; exec "$@"`
 	err = errors.Join(
 		l.background(l.desktop.Command(ctx, "sh", "-c", withFolder, "sh", sshd, "-D", "-f", l.path("sshd_config"), "-E", l.path("sshd.log"))),
 		l.background(l.laptop.Command(ctx, "ssh", "-F", l.path("ssh_config"), "-MN", "desktop")),
