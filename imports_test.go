@@ -10,10 +10,10 @@ import (
 // layers lists the packages from the bottom up. Each may import only from the
 // layers below its own, so a new package has to be given its place.
 var layers = []string{
-	"text lan paths transfer plan watch trash",
+	"text lan paths nofollow plan watch trash",
 	"api hints",
 	"host state event transport trace",
-	"pair gate login scratch stockssh ignore",
+	"pair gate login scratch stockssh ignore transfer",
 	"sshd client job op demo folder",
 	"sync",
 	"space",

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"ibeji/internal/transfer"
 	"ibeji/sync/folder"
 	"ibeji/sync/plan"
 )
@@ -20,7 +21,7 @@ func (m *master) cycle(retry bool) error {
 	if retry = retry || len(starting) > 0; retry {
 		m.tryAgain(m.dirty)
 	}
-	if err := m.scan(len(starting) > 0, ours || len(m.doubted) > 0, ours); err != nil {
+	if err := m.scan(looks{exact: len(starting) > 0, ask: ours || len(m.doubted) > 0, askExact: ours}); err != nil {
 		return err
 	}
 	if err := m.reconcile(); err != nil {
@@ -30,14 +31,18 @@ func (m *master) cycle(retry bool) error {
 	return nil
 }
 
-// scan brings the master's tree up to date and, with ask, the replica's, side by side.
-func (m *master) scan(exact, ask, askExact bool) error {
+// looks says whether the replica is asked to scan too, and which scans have to be exact.
+type looks struct{ exact, ask, askExact bool }
+
+// scan brings the trees up to date, side by side.
+func (m *master) scan(how looks) error {
+	exact, ask := how.exact, how.ask
 	doubted := slices.Collect(maps.Keys(m.doubted))
 	clear(m.doubted)
-	request := &scanRequest{Exact: askExact, Doubt: doubted}
+	request := &scanRequest{Exact: how.askExact, Doubt: doubted}
 	for scanHere := true; ; {
 		if ask {
-			m.wire.send(message{Scan: request})
+			m.wire.Send(message{Scan: request})
 		}
 		if scanHere {
 			m.rescan = false
@@ -48,7 +53,7 @@ func (m *master) scan(exact, ask, askExact bool) error {
 			m.absorb(plan.Master, m.Folder.Report())
 		}
 		if ask {
-			news, err := await(m.wire, func(m message) *report { return m.Report })
+			news, err := transfer.Await(m.wire, func(m message) *report { return m.Report })
 			if err == nil {
 				err = m.hear(news)
 			}
@@ -95,7 +100,7 @@ func (m *master) reconcile() error {
 		if !again {
 			return nil
 		}
-		if err := m.scan(false, true, false); err != nil {
+		if err := m.scan(looks{ask: true}); err != nil {
 			return err
 		}
 	}
@@ -133,6 +138,9 @@ func (m *master) execute(side plan.Side, steps []plan.Step) error {
 		return err
 	}
 	for i, step := range steps {
+		if results[i].Outcome == folder.Done && step.To.Unread() {
+			return transfer.ErrMalformed
+		}
 		switch result := results[i]; result.Outcome {
 		case folder.Done:
 			m.trees.Sides[side].Set(step.Path, step.To)
@@ -152,11 +160,17 @@ func (m *master) execute(side plan.Side, steps []plan.Step) error {
 }
 
 func (m *master) push(batch folder.Batch) ([]folder.Result, error) {
-	m.wire.send(message{Apply: &batch})
-	if err := m.wire.sendContent(m.Folder, batch.Steps); err != nil {
+	m.wire.Send(message{Apply: &batch})
+	if err := m.Folder.Send(batch.Steps, m.wire); err != nil {
 		return nil, err
 	}
-	return await(m.wire, func(m message) *[]folder.Result {
+	// While the replica finishes, take in the hashes that sending has found.
+	for _, step := range batch.Steps {
+		if m.trees.Sides[plan.Master].Get(step.Path).Unread() {
+			m.trees.Sides[plan.Master].Set(step.Path, step.To)
+		}
+	}
+	return transfer.Await(m.wire, func(m message) *[]folder.Result {
 		if m.Results == nil || len(*m.Results) != len(batch.Steps) {
 			return nil
 		}
@@ -167,10 +181,10 @@ func (m *master) push(batch folder.Batch) ([]folder.Result, error) {
 func (m *master) pull(batch folder.Batch) ([]folder.Result, error) {
 	from, here := m.contents.Inlet(batch.Steps)
 	if here {
-		defer m.wire.send(message{Took: &batch.Steps})
+		defer m.wire.Send(message{Took: &batch.Steps})
 	} else {
 		from = m.wire
-		m.wire.send(message{Fetch: &batch.Steps})
+		m.wire.Send(message{Fetch: &batch.Steps})
 	}
 	return m.Folder.Apply(batch, from)
 }

@@ -1,13 +1,14 @@
 package sync
 
 import (
-	"bytes"
 	"crypto/sha256"
+	"errors"
 	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"ibeji/internal/transfer"
@@ -23,10 +24,10 @@ func impostor(t *testing.T, e *end) *wire {
 	session := NewSession(Options{Folder: e.folder, Log: func(plan.Side, []plan.Step) {}, Changed: func() {}})
 	go session.Run(t.Context(), toReplica, fromReplica) //nolint:errcheck // It ends with the test.
 	t.Cleanup(func() { <-session.ended; fromUs.Close(); fromReplica.Close() })
-	x := newWire(t.Context(), toUs, fromUs)
-	x.unasked = func(m message) (bool, error) { return m.Hello != nil || m.Report != nil, nil }
-	x.send(message{Hello: &hello{Epoch: "any"}})
-	x.send(message{Scan: &scanRequest{Exact: true}})
+	x := transfer.NewWire[message](t.Context(), toUs, fromUs)
+	x.Unasked = func(m message) (bool, error) { return m.Hello != nil || m.Report != nil, nil }
+	x.Send(message{Hello: &hello{Epoch: "any"}})
+	x.Send(message{Scan: &scanRequest{Exact: true}})
 	return x
 }
 
@@ -67,14 +68,15 @@ func TestTwinWritesNothingOutsideTheRules(t *testing.T) {
 		plan.Step{Path: "new/link/x", To: file}, plan.Step{Path: "new/.git", To: file})
 
 	x := impostor(t, r.b)
-	x.send(message{Apply: &folder.Batch{Number: 1, Steps: steps}})
+	x.Send(message{Apply: &folder.Batch{Number: 1, Steps: steps}})
 	for _, step := range steps {
 		if step.NeedsContent() {
-			must(t, (&transfer.Encoder{W: x}).Encode(strings.NewReader("x"), 1, transfer.Want{}))
+			_, err := io.Copy(x, transfer.Replay([][]byte{[]byte("x")}))
+			must(t, err)
 		}
 	}
-	must(t, x.sender.Flush())
-	results, err := await(x, func(m message) *[]folder.Result { return m.Results })
+	must(t, x.Flush())
+	results, err := transfer.Await(x, func(m message) *[]folder.Result { return m.Results })
 	must(t, err)
 	for i, result := range results[:refused] {
 		if result.Outcome == folder.Done {
@@ -89,11 +91,13 @@ func TestTwinWritesNothingOutsideTheRules(t *testing.T) {
 
 	// Nor can it read what does not sync.
 	fetches := []plan.Step{{Path: ".env", To: entry("secret")}, {Path: "out/victim", To: entry("untouched")}, {Path: "../a/victim", To: entry("untouched")}, {Path: ".git/config", To: file}}
-	x.send(message{Fetch: &fetches})
+	x.Send(message{Fetch: &fetches})
 	for _, step := range fetches {
-		var got bytes.Buffer
-		if err := (&transfer.Decoder{R: x}).Decode(&got, 100, transfer.Basis{}); err == nil || got.Len() > 0 {
-			t.Errorf("%s gave %q", step.Path, got.String())
+		// With room for no content, a single byte of it is an error of the stream's.
+		receiver, got := transfer.NewReceiver(x, -1, new(atomic.Int64)), &transfer.Incoming{}
+		must(t, errors.Join(receiver.Expect(got), receiver.Finish()))
+		if refusal, ok := errors.AsType[*transfer.FileError](got.Err); !ok || !refusal.AtSender {
+			t.Errorf("%s gave %v", step.Path, got.Err)
 		}
 	}
 }

@@ -43,7 +43,7 @@ func newMaster(s *Session, x *wire) *master {
 	if s.Mirror {
 		m.mode = plan.Mirror
 	}
-	x.unasked = m.takeUnasked
+	x.Unasked = m.takeUnasked
 	return m
 }
 
@@ -72,14 +72,14 @@ func (m *master) run() error {
 // wait returns once there is something to do.
 func (m *master) wait(tick <-chan time.Time) (look, retry bool, err error) {
 	select {
-	case <-m.wire.ctx.Done():
-		err = context.Cause(m.wire.ctx)
-	case next, open := <-m.wire.inbox:
+	case <-m.ctx.Done():
+		err = context.Cause(m.ctx)
+	case next, open := <-m.wire.Inbox:
 		var taken bool
-		if err = m.wire.whyClosed(open); open {
-			if taken, err = m.takeUnasked(next); !taken {
-				err = transfer.ErrMalformed
-			}
+		if !open {
+			err = m.wire.Broken
+		} else if taken, err = m.takeUnasked(next.Message); !taken {
+			err = transfer.ErrMalformed
 		}
 	case b := <-m.barriers:
 		m.fresh = append(m.fresh, b)
@@ -101,8 +101,8 @@ func (m *master) wait(tick <-chan time.Time) (look, retry bool, err error) {
 
 // begin builds all three trees afresh, so nothing depends on how the last session ended.
 func (m *master) begin() error {
-	m.wire.send(message{Hello: &hello{Epoch: m.Folder.Epoch()}})
-	theirs, err := await(m.wire, func(m message) *hello { return m.Hello })
+	m.wire.Send(message{Hello: &hello{Epoch: m.Folder.Epoch()}})
+	theirs, err := transfer.Await(m.wire, func(m message) *hello { return m.Hello })
 	if err != nil {
 		return err
 	}
@@ -111,8 +111,17 @@ func (m *master) begin() error {
 		return err
 	}
 	m.absorb(plan.Master, m.Folder.ReportAll())
-	if err := m.scan(true, true, true); err != nil {
+	// Files that fill an empty replica are compared with nothing, so they are read only once, as they are sent.
+	filling := len(m.trees.Sides[plan.Master][""])+len(m.trees.Base[""])+len(theirs.Writes)+len(m.Folder.Writes()) == 0
+	m.Folder.Skim(filling)
+	defer func() { m.rescan = m.Folder.Skim(false) || m.rescan }()
+	if err := m.scan(looks{exact: true, ask: true, askExact: true}); err != nil {
 		return err
+	}
+	if plan.HoldsAny(m.trees.Sides[plan.Replica]) && m.Folder.Skim(false) {
+		if err := m.scan(looks{}); err != nil {
+			return err
+		}
 	}
 
 	settled := m.batch
@@ -174,7 +183,7 @@ func (m *master) takeUnasked(next message) (bool, error) {
 }
 
 func (m *master) hear(news report) error {
-	if slices.ContainsFunc(news.Changes, func(change plan.Change) bool { return !folder.IsSound(change) }) {
+	if slices.ContainsFunc(news.Changes, func(change plan.Change) bool { return !folder.IsSound(change) || change.Entry.Unread() }) {
 		return transfer.ErrMalformed
 	}
 	m.absorb(plan.Replica, news.Changes)
@@ -218,7 +227,7 @@ func (m *master) finishCycle() error {
 	news := listen{Permit: m.owesPermit, Problems: problems[:min(len(problems), maxProblems)], ProblemCount: len(problems), Verdicts: m.verdicts}
 	changed := m.setStatus(func(status *Status) { *status = Status{Problems: news.Problems, ProblemCount: news.ProblemCount} })
 	if changed || m.owesPermit || m.owesListen || len(m.verdicts) > 0 {
-		m.wire.send(message{Listen: &news})
+		m.wire.Send(message{Listen: &news})
 	}
 	m.owesPermit, m.owesListen, m.verdicts = false, false, nil
 	return nil

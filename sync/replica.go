@@ -25,37 +25,38 @@ type replica struct {
 }
 
 func newReplica(s *Session, x *wire) *replica {
-	x.unasked = func(message) (bool, error) { return false, nil }
 	return &replica{Session: s, wire: x}
 }
 
 func (r *replica) run() error {
 	defer r.flush.abandon()
-	theirs, err := await(r.wire, func(m message) *hello { return m.Hello })
+	theirs, err := transfer.Await(r.wire, func(m message) *hello { return m.Hello })
 	if err == nil {
 		_, _, err = r.Folder.Meet(theirs.Epoch)
 	}
 	if err != nil {
 		return err
 	}
-	r.wire.send(message{Hello: &hello{Epoch: r.Folder.Epoch(), Boot: r.Boot, Writes: r.Folder.Writes()}})
+	r.wire.Send(message{Hello: &hello{Epoch: r.Folder.Epoch(), Boot: r.Boot, Writes: r.Folder.Writes()}})
 
 	tick := time.NewTicker(tickEvery)
 	defer tick.Stop()
 	for look := false; err == nil; {
 		select {
-		case <-r.wire.ctx.Done():
-			err = context.Cause(r.wire.ctx)
-		case m, open := <-r.wire.inbox:
-			if err = r.wire.whyClosed(open); open {
-				err = r.answer(m)
+		case <-r.ctx.Done():
+			err = context.Cause(r.ctx)
+		case next, open := <-r.wire.Inbox:
+			if open {
+				err = r.answer(next.Message)
+			} else {
+				err = r.wire.Broken
 			}
 		case b := <-r.barriers:
 			r.numbered++
 			b.number, r.waiting = r.numbered, append(r.waiting, b)
 		case err = <-r.flush.done:
 			if r.flush.done = nil; err == nil {
-				r.wire.send(message{Flushed: true})
+				r.wire.Send(message{Flushed: true})
 			}
 		case <-r.events(r.Folder):
 			look = true
@@ -81,14 +82,14 @@ func (r *replica) answer(m message) error {
 		r.setBusy(true)
 		results, err := r.Folder.Apply(*m.Apply, r.wire)
 		if err == nil {
-			r.wire.send(message{Results: &results})
+			r.wire.Send(message{Results: &results})
 			r.logDone(plan.Replica, m.Apply.Steps, results)
 		}
 		return err
 	case m.Fetch != nil && !r.Mirror:
 		r.setBusy(true)
 		defer r.Log(plan.Master, *m.Fetch)
-		return r.wire.sendContent(r.Folder, *m.Fetch)
+		return r.Folder.Send(*m.Fetch, r.wire)
 	case m.Took != nil:
 		r.Log(plan.Master, *m.Took)
 		return nil
@@ -128,7 +129,7 @@ func (r *replica) report(request scanRequest, asked bool) error {
 	}
 	if asked || uncovered || len(news.Changes) > 0 || news.Tracked != nil {
 		r.permitted = r.permitted && asked
-		r.wire.send(message{Report: &news})
+		r.wire.Send(message{Report: &news})
 	}
 	return nil
 }

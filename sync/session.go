@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"ibeji/internal/api"
+	"ibeji/internal/transfer"
 	"ibeji/sync/folder"
 	"ibeji/sync/plan"
 )
@@ -45,6 +46,7 @@ type Options struct {
 // Session is one conversation with the other side.
 type Session struct {
 	Options
+	ctx      context.Context
 	barriers chan *barrier
 	ended    chan struct{}
 	err      error
@@ -72,8 +74,8 @@ func (s *Session) Run(ctx context.Context, r io.Reader, w io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	defer close(s.ended)
-	s.err = context.Canceled
-	if x := newWire(ctx, r, w); s.Folder.Side == plan.Master {
+	s.ctx, s.err = ctx, context.Canceled
+	if x := transfer.NewWire[message](ctx, r, w); s.Folder.Side == plan.Master {
 		s.err = newMaster(s, x).run()
 	} else {
 		s.err = newReplica(s, x).run()

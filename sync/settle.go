@@ -39,7 +39,7 @@ func (m *master) settle() error {
 		if err := settlement.Settle(); err != nil {
 			return err
 		}
-		m.wire.send(message{Settled: true})
+		m.wire.Send(message{Settled: true})
 		for _, b := range m.releasing {
 			b.release(nil)
 		}
@@ -47,7 +47,7 @@ func (m *master) settle() error {
 	}
 	switch {
 	case m.settleNow || len(m.durable) > 0:
-		m.wire.send(message{Flush: &flushRequest{m.batch}})
+		m.wire.Send(message{Flush: &flushRequest{m.batch}})
 		m.settler = settler{flush: beginFlush(m.Folder, m.batch, m.agreed), awaitingReplica: true, releasing: m.durable}
 	case m.settleSoon == nil && (m.unsettled || len(m.agreed) > 0 || m.Folder.Unsettled()):
 		m.settleSoon = time.After(settleAfter)

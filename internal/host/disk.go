@@ -25,9 +25,9 @@ func MoveIfFree(fromDir int, from string, toDir int, to string) error {
 	return unix.Renameat(fromDir, from, toDir, to)
 }
 
-// FreeSpace returns the bytes that this user can still write to path's disk.
-func FreeSpace(path string) (int64, error) {
+// FreeSpace returns the bytes that this user can still write to fd's disk.
+func FreeSpace(fd int) (int64, error) {
 	var disk unix.Statfs_t
-	err := unix.Statfs(path, &disk)
+	err := unix.Fstatfs(fd, &disk)
 	return int64(disk.Bavail) * int64(disk.Bsize), err //nolint:unconvert // The types differ between systems.
 }

@@ -22,6 +22,14 @@ func FlushDisk(fd int) error {
 // FlushAhead gets a file's data to the disk before anything written later.
 func FlushAhead(fd int) error { return flushBy(fd, unix.F_BARRIERFSYNC) }
 
+// StartFlush does nothing, since macOS starts on a growing file by itself.
+func StartFlush(int) {}
+
+// SetTime sets an open file's times of access and modification, to the microsecond.
+func SetTime(fd int, nanoseconds int64) error {
+	return unix.Futimes(fd, []unix.Timeval{unix.NsecToTimeval(nanoseconds), unix.NsecToTimeval(nanoseconds)})
+}
+
 // flushBy settles for fsync on the file systems that offer no more.
 func flushBy(fd, command int) error {
 	if _, err := unix.FcntlInt(uintptr(fd), command, 0); err == nil {

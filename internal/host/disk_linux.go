@@ -3,6 +3,7 @@ package host
 import (
 	"os"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,6 +22,19 @@ func FlushDisk(fd int) error { return unix.Syncfs(fd) }
 
 // FlushAhead gets a file's data to the disk before anything written later.
 func FlushAhead(fd int) error { return unix.Fdatasync(fd) }
+
+// StartFlush has the disk begin on a file's data, so that a later flush finds less to do.
+func StartFlush(fd int) { _ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE) }
+
+// SetTime sets an open file's times of access and modification.
+func SetTime(fd int, nanoseconds int64) error {
+	// With no path, the call is futimens, which x/sys does not offer.
+	times := [2]unix.Timespec{unix.NsecToTimespec(nanoseconds), unix.NsecToTimespec(nanoseconds)}
+	if _, _, errno := unix.Syscall6(unix.SYS_UTIMENSAT, uintptr(fd), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
 
 // Born returns when a file was made, or 0 if its disk does not record that.
 func Born(fd int) int64 {

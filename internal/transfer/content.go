@@ -1,10 +1,12 @@
 package transfer
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"io"
 	"slices"
+	"sync/atomic"
 )
 
 // A file travels as instructions, each an opcode and a 32-bit number.
@@ -13,128 +15,104 @@ const (
 	literal byte = iota
 	// reuse names a chunk that the receiver has.
 	reuse
+	// end is followed by that many bytes: the file's hash, or none if the receiver knows it.
 	end
 	// giveUp is followed by that many bytes, which say why the sender cannot go on.
 	giveUp
 )
 
-const maxReason = 1024
+const (
+	maxReason = 1024
+	// reuseAhead is how much is reused between flushes, so that both ends work at once.
+	reuseAhead = 4 << 20
+)
 
-// Want is what a receiver says before a large file is sent.
+// Hash is the SHA-256 of a file's content.
+type Hash = [sha256.Size]byte
+
+// Want is a receiver's request for a large file.
 type Want struct {
-	// Skip declines the file.
-	Skip bool
+	// File counts the large files of the batch, from zero.
+	File int
 	// Offset is how much of it an interrupted transfer already brought.
 	Offset int64
-	// Chunks has the IDs of the chunks of an older version, end to end.
-	Chunks []byte
+	// Chunks has the IDs of the chunks of an older version.
+	Chunks []uint64
+	Grain  grain
 }
 
-// Basis is an older version of a file, from which a delta takes chunks.
-type Basis struct {
-	file io.ReaderAt
-	// ends has where each chunk ends.
-	ends []int64
-}
-
-// NewBasis reads a file, and returns the IDs for Want.Chunks.
-func NewBasis(file io.ReaderAt, size int64) (basis Basis, ids []byte, err error) {
-	basis.file = file
-	var offset int64
-	err = eachChunk(io.NewSectionReader(file, 0, size), func(chunk []byte) error {
-		id := idOf(chunk)
-		offset += int64(len(chunk))
-		ids, basis.ends = append(ids, id[:]...), append(basis.ends, offset)
-		return nil
-	})
-	return basis, ids, err
-}
-
-// Encoder writes files to a stream, one after another.
-type Encoder struct {
-	W io.Writer
-	// Progress, if set, is told of each stretch of a file that has been dealt with.
-	Progress func(bytes int64)
-
-	buf []byte
+// encoder writes files to a stream, one after another.
+type encoder struct {
+	to   Outlet
+	done *atomic.Int64
+	head [5]byte
+	buf  []byte
+	// err is the stream's.
 	err error
 }
 
-func (e *Encoder) emit(opcode byte, number int, data []byte) error {
-	var head [5]byte
-	head[0] = opcode
-	binary.BigEndian.PutUint32(head[1:], uint32(number))
+func (e *encoder) emit(opcode byte, number int, data []byte) error {
+	e.head[0] = opcode
+	binary.BigEndian.PutUint32(e.head[1:], uint32(number))
 	if e.err == nil {
-		_, e.err = e.W.Write(head[:])
+		_, e.err = e.to.Write(e.head[:])
 	}
 	if e.err == nil && len(data) > 0 {
-		_, e.err = e.W.Write(data)
+		_, e.err = e.to.Write(data)
 	}
 	return e.err
 }
 
-// GiveUp stands in for a file that cannot be sent. The stream goes on.
-func (e *Encoder) GiveUp(why error) error {
-	reason := []byte(why.Error())
+// finish ends a file. After a failure of that file alone, the stream goes on.
+func (e *encoder) finish(hash []byte, failure error) error {
+	if failure == nil {
+		return e.emit(end, len(hash), hash)
+	}
+	reason := []byte(failure.Error())
 	reason = reason[:min(len(reason), maxReason)]
 	return e.emit(giveUp, len(reason), reason)
 }
 
-// Encode sends the first size bytes of a file, less what the receiver has. Its
-// error is the stream's: a file that cannot be read is given up on.
-func (e *Encoder) Encode(file io.ReaderAt, size int64, want Want) error {
-	offset := min(max(want.Offset, 0), size)
-	e.advance(offset)
-	rest := io.NewSectionReader(file, offset, size-offset)
-	var err error
-	if len(want.Chunks) == 0 {
-		err = e.whole(rest)
-	} else {
-		err = e.delta(rest, want.Chunks)
+// content sends a file's bytes, less what the receiver has.
+func (e *encoder) content(file io.Reader, size int64, want Want) error {
+	if len(want.Chunks) > 0 {
+		return e.delta(file, want)
 	}
-	if err != nil {
-		return e.GiveUp(err)
-	}
-	return e.emit(end, 0, nil)
-}
-
-func (e *Encoder) advance(bytes int64) {
-	if e.Progress != nil {
-		e.Progress(bytes)
-	}
-}
-
-func (e *Encoder) whole(rest *io.SectionReader) error {
-	size := int(min(rest.Size(), BlockSize))
-	e.buf = slices.Grow(e.buf[:0], size)[:size]
-	for left := rest.Size(); left > 0; {
-		n, err := rest.Read(e.buf)
-		if n == 0 && err == io.EOF {
-			// The file has shrunk, which the receiver's check will show.
-			return nil
-		} else if n == 0 {
+	e.buf = slices.Grow(e.buf[:0], int(min(size, BlockSize)))
+	for size > 0 {
+		n, err := io.ReadFull(file, e.buf[:min(size, BlockSize)])
+		if err == io.EOF || err == io.ErrUnexpectedEOF {
+			return ErrMismatch
+		} else if err != nil {
 			return err
 		}
 		if err := e.emit(literal, n, e.buf[:n]); err != nil {
 			return err
 		}
-		left -= int64(n)
-		e.advance(int64(n))
+		size -= int64(n)
+		e.done.Add(int64(n))
 	}
 	return nil
 }
 
-func (e *Encoder) delta(rest io.Reader, ids []byte) error {
-	theirs := map[chunkID]int{}
-	for i := range len(ids) / len(chunkID{}) {
-		theirs[chunkID(ids[i*len(chunkID{}):])] = i
+func (e *encoder) delta(file io.Reader, want Want) error {
+	theirs := make(map[uint64]int, len(want.Chunks))
+	for i, id := range want.Chunks {
+		theirs[id] = i
 	}
-	return eachChunk(rest, func(chunk []byte) error {
-		e.advance(int64(len(chunk)))
-		if i, ok := theirs[idOf(chunk)]; ok {
+	unflushed := 0
+	return min(max(want.Grain, finest), coarsest).eachChunk(file, func(chunk []byte, id uint64) error {
+		e.done.Add(int64(len(chunk)))
+		if unflushed += len(chunk); unflushed > reuseAhead && e.err == nil {
+			unflushed, e.err = 0, e.to.Flush()
+		}
+		if i, ok := theirs[id]; ok {
 			return e.emit(reuse, i, nil)
 		}
-		return e.emit(literal, len(chunk), chunk)
+		for part := range slices.Chunk(chunk, BlockSize) {
+			_ = e.emit(literal, len(part), part)
+		}
+		return e.err
 	})
 }
 
@@ -147,55 +125,63 @@ type FileError struct {
 
 func (f *FileError) Unwrap() error { return f.error }
 
-// Decoder reads what an Encoder wrote.
-type Decoder struct {
-	R   io.Reader
-	buf []byte
+// decoder reads what an encoder wrote.
+type decoder struct {
+	from io.Reader
+	head [5]byte
 }
 
-// Decode writes the next file, of at most limit bytes, to w. The caller checks its
-// size and hash. Any error but a *FileError is the end of the stream.
-func (d *Decoder) Decode(w io.Writer, limit int64, basis Basis) error {
-	var failure error
+// decode adds the next file, of at most limit bytes, to a sink. If the sender gives the
+// file's hash and none was known, that is taken. Any error but a *FileError is the end
+// of the stream.
+func (d *decoder) decode(to *sink, limit int64, old basis, hash *Hash) error {
 	for {
-		var head [5]byte
-		if _, err := io.ReadFull(d.R, head[:]); err != nil {
+		if _, err := io.ReadFull(d.from, d.head[:]); err != nil {
 			return err
 		}
-		number := int(binary.BigEndian.Uint32(head[1:]))
-		switch opcode := head[0]; {
-		case opcode == end && failure != nil:
-			return &FileError{error: failure}
-		case opcode == end:
-			return nil
-		case opcode == literal && number <= BlockSize, opcode == giveUp && number <= maxReason:
-			d.buf = slices.Grow(d.buf[:0], number)[:number]
-			if _, err := io.ReadFull(d.R, d.buf); err != nil {
-				return err
-			} else if opcode == giveUp {
-				return &FileError{errors.New(string(d.buf)), true}
+		switch opcode, number := d.head[0], int(binary.BigEndian.Uint32(d.head[1:])); {
+		case opcode == end && (number == 0 || number == len(hash)):
+			var told Hash
+			_, err := io.ReadFull(d.from, told[:number])
+			if *hash == (Hash{}) {
+				*hash = told
 			}
-		case opcode == reuse && number < len(basis.ends):
-			d.fetch(basis, number)
+			return err
+		case opcode == giveUp && number <= maxReason:
+			reason := make([]byte, number)
+			if _, err := io.ReadFull(d.from, reason); err != nil {
+				return err
+			}
+			return &FileError{errors.New(string(reason)), true}
+		case opcode == literal && number <= BlockSize && int64(number) <= limit:
+			limit -= int64(number)
+			if _, err := io.ReadFull(d.from, to.extend(number)); err != nil {
+				to.buf = to.buf[:len(to.buf)-number]
+				return err
+			}
+		case opcode == reuse && number < len(old.ends):
+			// A basis that has changed, or a wrong guess, gives bytes that fail the hash.
+			start, size := old.span(number)
+			size = min(size, limit)
+			limit -= size
+			_, _ = old.file.ReadAt(to.extend(int(size)), start)
 		default:
 			return ErrMalformed
 		}
-		if limit -= int64(len(d.buf)); limit < 0 {
-			return ErrMalformed
-		}
-		if failure == nil {
-			_, failure = w.Write(d.buf)
-		}
 	}
 }
 
-// fetch lets a basis that has changed give wrong bytes, which the hash will show.
-func (d *Decoder) fetch(basis Basis, chunk int) {
-	var start int64
-	if chunk > 0 {
-		start = basis.ends[chunk-1]
+// sink gathers content, which is read straight into its buffer.
+type sink struct {
+	buf []byte
+	// drain, if set, takes what has gathered once that is worth a write.
+	drain func(full []byte) (empty []byte)
+}
+
+func (s *sink) extend(size int) []byte {
+	if s.drain != nil && len(s.buf) >= BlockSize {
+		s.buf = s.drain(s.buf)
 	}
-	size := int(basis.ends[chunk] - start)
-	d.buf = slices.Grow(d.buf[:0], size)[:size]
-	_, _ = basis.file.ReadAt(d.buf, start)
+	s.buf = slices.Grow(s.buf, size)[:len(s.buf)+size]
+	return s.buf[len(s.buf)-size:]
 }

@@ -1,75 +1,171 @@
 package transfer
 
 import (
-	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"errors"
+	"fmt"
+	"hash"
 	"io"
-	"os"
+
+	"golang.org/x/sys/unix"
+
+	"ibeji/internal/host"
+	"ibeji/internal/nofollow"
 )
 
-// ErrMismatch means that what arrived is not the file that was announced.
-var ErrMismatch = errors.New("it changed while it was being sent")
+const (
+	// PartialPrefix starts the name of a large file that has not all arrived. It stays in
+	// the receiver's folder after a cut, so that a later try goes on from there.
+	PartialPrefix = "partial-"
+	// roundChunks is about how many chunks of older versions are listed at a time.
+	roundChunks = 1 << 14
+	// writeAhead is how much of a durable file gathers before the disk is set to work on it.
+	writeAhead = 16 << 20
+)
 
-// Partial is a large file on its way. What has arrived stays at Path, so a later
-// try at the same content goes on from there.
-type Partial struct {
-	Path string
-	Size int64
-	Hash [sha256.Size]byte
-	// Progress, if set, is told of each stretch that is in place.
-	Progress func(bytes int64)
-
-	offset int64
+// partial is a large file on its way.
+type partial struct {
+	*Incoming
+	name string
+	want Want
+	old  basis
+	// planned is the hash that was known beforehand, if any.
+	planned Hash
+	// again is set for the second try, which relies on nothing that is here.
+	again bool
 }
 
-// Resume returns how much is already there, for Want.Offset.
-func (p *Partial) Resume() int64 {
-	if info, err := os.Lstat(p.Path); err == nil && info.Size() <= p.Size {
-		p.offset = info.Size()
+// fetchLarge asks for the large files, in rounds.
+func (r *Receiver) fetchLarge() error {
+	var queue []*partial
+	free, unknown := host.FreeSpace(r.dir)
+	for i, file := range r.large {
+		p := &partial{Incoming: file, want: Want{File: i}, planned: file.Hash, name: PartialName(file.Version)}
+		if stat, err := nofollow.Lstat(r.dir, p.name); err == nil && stat.Size <= p.Size {
+			p.want.Offset = stat.Size
+		}
+		if needed := p.Size - p.want.Offset; p.Err == nil && unknown == nil && needed > free {
+			p.Err = unix.ENOSPC
+		} else if p.Err == nil {
+			free, queue = free-needed, append(queue, p)
+		}
 	}
-	return p.offset
+	for {
+		var wants []Want
+		for chunks := 0; len(wants) < len(queue) && chunks < roundChunks; {
+			p := queue[len(wants)]
+			if p.Old != nil && !p.again {
+				p.old = newBasis(p.Old, p.OldSize, &p.want)
+			}
+			wants, chunks, p.want.Chunks = append(wants, p.want), chunks+len(p.want.Chunks), nil
+		}
+		if r.from.Ask(wants); len(wants) == 0 {
+			return nil
+		}
+		for range wants {
+			p := queue[0]
+			queue = queue[1:]
+			err := r.receive(p)
+			if guessed := p.want.Offset > 0 || p.Old != nil; errors.Is(err, ErrMismatch) && guessed && !p.again {
+				r.done.Add(-p.Size)
+				p.again, p.want.Offset, p.Hash, queue = true, 0, p.planned, append(queue, p)
+			} else if err = p.settle(err); err != nil {
+				return err
+			}
+			p.old = basis{}
+		}
+	}
 }
 
-// Receive reads the rest of the file from the stream, and checks the whole of it.
-// Its errors are those of Decoder.Decode.
-func (p *Partial) Receive(d *Decoder, basis Basis) error {
-	sum := sha256.New()
-	file, err := os.OpenFile(p.Path, os.O_RDWR|os.O_CREATE, 0o600)
+// PartialName is what a version of a file is called until all of it has arrived.
+func PartialName(version string) string {
+	sum := sha256.Sum256([]byte(version))
+	return fmt.Sprintf("%s%x", PartialPrefix, sum[:16])
+}
+
+// receive reads the rest of a file from the stream, and checks the whole of it.
+// Its errors are those of decode.
+func (r *Receiver) receive(p *partial) error {
+	out := &partialFile{partial: p, receiver: r, sum: sha256.New()}
+	if out.fd, out.err = nofollow.Open(r.dir, p.name, unix.O_RDWR|unix.O_CREAT|unix.O_APPEND, p.Perm|0o600); out.err == nil {
+		defer out.fd.Close()
+		out.resume()
+	}
+	gathered := sinks.Get().(*sink)
+	gathered.drain = out.add
+	err := r.decoder.decode(gathered, p.Size-p.want.Offset, p.old, &p.Hash)
+	gathered.buf, gathered.drain = out.add(gathered.buf), nil
+	sinks.Put(gathered)
 	if err == nil {
-		defer file.Close()
-		if err = file.Truncate(p.offset); err == nil {
-			_, err = io.Copy(io.MultiWriter(sum, progress(p.Progress)), file)
+		if err = out.complete(); err != nil {
+			err = &FileError{error: err}
 		}
-	}
-	if err != nil {
-		if streamErr := d.Decode(io.Discard, p.Size, basis); streamErr != nil {
-			return streamErr
-		}
-		return &FileError{error: err}
-	}
-
-	// Only a delta comes in pieces small enough to be worth gathering.
-	buffered := bufio.NewWriterSize(file, 64<<10)
-	err = d.Decode(io.MultiWriter(sum, buffered, progress(p.Progress)), p.Size-p.offset, basis)
-	if flushErr := buffered.Flush(); err == nil && flushErr != nil {
-		err = &FileError{error: flushErr}
-	}
-	if err == nil && [sha256.Size]byte(sum.Sum(nil)) != p.Hash {
-		err = &FileError{error: ErrMismatch}
 	}
 	// Only a cut is worth resuming from. After a full disk, the room is better returned.
 	if _, failed := errors.AsType[*FileError](err); failed {
-		os.Remove(p.Path)
+		_ = unix.Unlinkat(r.dir, p.name, 0)
 	}
 	return err
 }
 
-type progress func(bytes int64)
+// partialFile takes a large file's content. After a failure it takes it to no end,
+// since the stream has to be read.
+type partialFile struct {
+	*partial
+	receiver *Receiver
+	fd       nofollow.Fd
+	sum      hash.Hash
+	size     int64
+	err      error
+}
 
-func (p progress) Write(data []byte) (int, error) {
-	if p != nil {
-		p(int64(len(data)))
+func (f *partialFile) resume() {
+	if stat, err := f.fd.Stat(); err != nil || stat.Size != f.want.Offset {
+		f.err = unix.Ftruncate(int(f.fd), f.want.Offset)
 	}
-	return len(data), nil
+	if f.err == nil && f.want.Offset > 0 {
+		f.size, f.err = io.Copy(f.sum, io.NewSectionReader(f.fd, 0, f.want.Offset))
+		f.receiver.done.Add(f.size)
+	}
+}
+
+func (f *partialFile) add(content []byte) (empty []byte) {
+	if f.err == nil {
+		f.sum.Write(content)
+		_, f.err = f.fd.Write(content)
+	}
+	before := f.size
+	if f.size += int64(len(content)); f.Durable && f.err == nil && before/writeAhead < f.size/writeAhead {
+		host.StartFlush(int(f.fd))
+	}
+	f.receiver.done.Add(int64(len(content)))
+	return content[:0]
+}
+
+// complete gives the file its own name and mode, if it is the one that was announced.
+func (f *partialFile) complete() error {
+	if f.err == nil && (f.size != f.Size || Hash(f.sum.Sum(nil)) != f.Hash) {
+		return ErrMismatch
+	}
+	stat, err := f.fd.Stat()
+	if err = cmp.Or(f.err, err); err == nil && f.Durable {
+		err = host.FlushAhead(int(f.fd))
+	}
+	if err == nil {
+		err = host.MoveIfFree(f.receiver.dir, f.name, f.receiver.dir, f.Name)
+	}
+	if err != nil {
+		return err
+	}
+	if f.Perm&0o600 != 0o600 {
+		// A disk that keeps no modes may refuse.
+		_ = unix.Fchmod(int(f.fd), uint32(nofollow.Mode(&stat).Perm())&f.Perm)
+	}
+	if f.Written != nil {
+		if err = f.Written(f.fd); err != nil {
+			_ = unix.Unlinkat(f.receiver.dir, f.Name, 0)
+		}
+	}
+	return err
 }

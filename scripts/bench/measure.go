@@ -52,24 +52,32 @@ func summarise(samples []time.Duration) figure {
 // trial does the work once, checks its result, and returns the time that counts.
 type trial func() (time.Duration, error)
 
-// compare runs the two in turn, so that whatever else the machine does falls on
-// both alike. The first round only warms up.
 func compare(rounds int, ours trial, peer string, theirs trial) (result, error) {
-	var samples [2][]time.Duration
+	figures, err := sample(rounds, ours, theirs)
+	return result{ours: figures[0], theirs: figures[1], peer: peer}, err
+}
+
+// sample runs the trials in turn, so that whatever else the machine does falls on
+// all alike. The first round only warms up.
+func sample(rounds int, trials ...trial) ([]figure, error) {
+	samples, figures := make([][]time.Duration, len(trials)), make([]figure, len(trials))
 	for round := range rounds + 1 {
-		for side, run := range []trial{ours, theirs} {
-			// What the other left to tidy up is not this one's to pay for.
+		for i, run := range trials {
+			// What another left to tidy up is not this one's to pay for.
 			time.Sleep(5 * time.Millisecond)
 			took, err := run()
 			if err != nil {
-				return result{}, err
+				return figures, err
 			}
 			if round > 0 {
-				samples[side] = append(samples[side], took)
+				samples[i] = append(samples[i], took)
 			}
 		}
 	}
-	return result{ours: summarise(samples[0]), theirs: summarise(samples[1]), peer: peer}, nil
+	for i := range trials {
+		figures[i] = summarise(samples[i])
+	}
+	return figures, nil
 }
 
 // printing times a command that has to succeed, and to print exactly want.

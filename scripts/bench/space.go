@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -64,8 +65,24 @@ func (l *lab) firstSync(ctx context.Context, tree string, command func(to string
 		}
 		took := time.Since(began)
 		_, _ = api.RemoveSpace.Call(ctx, l.laptop.Client(), api.SpaceRequest{Name: "tree"})
-		return took, sameTrees(tree, to)
+		return took, errors.Join(sameTrees(tree, to), uncache(to))
 	}
+}
+
+// uncache frees the memory that holds a copy, for the next round to use again. On a
+// virtual machine the first touch of a page can cost more than the work that is timed.
+func uncache(copied string) error {
+	syscall.Sync()
+	return filepath.WalkDir(copied, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		return errors.Join(dropCache(int(file.Fd())), file.Close())
+	})
 }
 
 func (l *lab) addsSpace(ctx context.Context, tree string) trial {
@@ -244,10 +261,10 @@ func (l *lab) costs(ctx context.Context, copies int) ([3]float64, error) {
 	if err != nil {
 		return [3]float64{}, err
 	}
-	began := time.Now()
 	_, err = api.AddSpace.Call(ctx, l.laptop.Client(), api.AddSpaceRequest{Path: api.Raw(tree)})
-	first := time.Since(began)
 	memory, memoryErr := l.idleMB()
-	edits, editErr := compare(50, l.editThenRun(ctx, tree), "", l.editThenRun(ctx, tree))
-	return [3]float64{first.Seconds(), edits.ours.median, memory}, errors.Join(err, memoryErr, editErr)
+	edits, editErr := sample(100, l.editThenRun(ctx, tree))
+	_, removeErr := api.RemoveSpace.Call(ctx, l.laptop.Client(), api.SpaceRequest{Name: "tree"})
+	first, firstErr := sample(5, l.addsSpace(ctx, tree))
+	return [3]float64{first[0].median / 1000, edits[0].median, memory}, errors.Join(err, memoryErr, editErr, removeErr, firstErr)
 }

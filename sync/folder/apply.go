@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"slices"
 	"strconv"
 	"time"
@@ -13,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibeji/internal/api"
+	"ibeji/internal/nofollow"
 	"ibeji/internal/transfer"
 	"ibeji/sync/plan"
 )
@@ -22,13 +21,6 @@ type Batch struct {
 	Number uint64
 	Boots  [2]string
 	Steps  []plan.Step
-}
-
-// Inlet is where a receiver's content comes from.
-type Inlet interface {
-	io.Reader
-	// Ask tells the sender what is wanted of each large file.
-	Ask([]transfer.Want) error
 }
 
 // Outcome is how a step went.
@@ -63,6 +55,7 @@ type task struct {
 	// arrival is the time that a file is given.
 	arrival int64
 	placed  record
+	content transfer.Incoming
 }
 
 // application is one batch on its way. Its content is staged, its writes are
@@ -71,21 +64,23 @@ type application struct {
 	*Folder
 	tasks         []task
 	root, staging int
-	cursor        dirCursor
+	cursor        nofollow.Cursor
 	began         time.Time
+	// timed is set once each file's time of arrival is chosen.
+	timed bool
 }
 
 // Apply takes the steps, each whole or not at all. It reads all their content even
 // if none can be used, so an error means that the stream or the root is gone.
-func (f *Folder) Apply(batch Batch, from Inlet) ([]Result, error) {
+func (f *Folder) Apply(batch Batch, from transfer.Inlet) ([]Result, error) {
 	root, err := f.openRoot()
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(root)
 	defer f.beginProgress(batch.Steps)()
-	a := &application{Folder: f, root: root, cursor: dirCursor{root: root}, began: time.Now()}
-	defer a.cursor.close()
+	a := &application{Folder: f, root: root, cursor: nofollow.Cursor{Root: root}, began: time.Now()}
+	defer a.cursor.Close()
 	a.prepare(batch.Steps)
 
 	if a.staging, err = f.openStaging(root); err != nil {
@@ -196,6 +191,10 @@ func (a *application) ignoredUntilNow(writes []plan.Write) (records []indexed) {
 
 // chooseTimes gives each file the time of its arrival, in the order of the originals.
 func (a *application) chooseTimes() {
+	if a.timed {
+		return
+	}
+	a.timed = true
 	var times []int64
 	for t := range a.live {
 		if t.To.Kind == plan.File {
@@ -245,14 +244,11 @@ func (a *application) results() []Result {
 			if results[i].Outcome = Ignored; t.parent == nil || t.parent.err == nil {
 				a.note(t.Path, outOfReach(plan.Ignored, ""))
 			}
-		case isGone(t.err), errors.Is(t.err, transfer.ErrMismatch), atSender && t.err.Error() == errChanged.Error():
+		case nofollow.IsGone(t.err), errors.Is(t.err, transfer.ErrMismatch), atSender && (t.err.Error() == errChanged.Error() || t.err.Error() == transfer.ErrMismatch.Error()):
 			if results[i].Outcome = Changed; checkPath(t.Path) == nil {
 				a.dirty[t.Path] = true
 			}
 		default:
-			if pathErr, ok := errors.AsType[*fs.PathError](t.err); ok && fileErr != nil {
-				t.err = pathErr.Err
-			}
 			results[i] = Result{Failed, t.err.Error(), atSender}
 		}
 	}

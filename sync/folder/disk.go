@@ -10,14 +10,16 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ibeji/internal/host"
+	"ibeji/internal/nofollow"
+	"ibeji/internal/transfer"
 	"ibeji/sync/plan"
 )
 
 const (
 	// stagingName is where files are put together if the state folder is on another
 	// disk. It is there only while they are, and has git ignore it.
-	stagingName   = ".ibeji-staging"
-	partialPrefix = "partial-"
+	stagingName = ".ibeji-staging"
 )
 
 // disk is what has been found out about the root's file system.
@@ -42,7 +44,7 @@ func (f *Folder) probe(root int) error {
 	if f.disk.probed {
 		return nil
 	}
-	state, err := lstat(unix.AT_FDCWD, f.State+"/.")
+	state, err := nofollow.Lstat(unix.AT_FDCWD, f.State+"/.")
 	if err != nil {
 		return err
 	}
@@ -57,9 +59,9 @@ func (f *Folder) probe(root int) error {
 	}
 	defer f.closeStaging(staging, nil)
 	const composed = "probe-\u00e9"
-	if create(staging, composed, nil, 0o600) == nil {
-		stat, err := lstat(staging, composed)
-		names, _ := list(staging)
+	if nofollow.Create(staging, composed, nil, 0o600, nil) == nil {
+		stat, err := nofollow.Lstat(staging, composed)
+		names, _ := nofollow.List(staging)
 		f.disk.keepsModes, f.disk.keepsNames = err != nil || stat.Mode&0o111 == 0, slices.Contains(names, composed)
 	}
 	return nil
@@ -75,9 +77,9 @@ func (f *Folder) openStaging(root int) (int, error) {
 	if err := unix.Mkdirat(root, stagingName, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return -1, err
 	}
-	staging, err := openDir(root, stagingName)
+	staging, err := nofollow.OpenDir(root, stagingName)
 	if err == nil {
-		_ = create(staging, plan.GitRules, []byte("*\n"), 0o600)
+		_ = nofollow.Create(staging, plan.GitRules, []byte("*\n"), 0o600, nil)
 	}
 	return staging, err
 }
@@ -86,10 +88,10 @@ func (f *Folder) openStaging(root int) (int, error) {
 // With no keep, that is all of them.
 func (f *Folder) closeStaging(staging int, keep func(partial string) bool) {
 	defer unix.Close(staging)
-	names, _ := list(staging)
+	names, _ := nofollow.List(staging)
 	left := 0
 	for _, name := range names {
-		if strings.HasPrefix(name, partialPrefix) && (keep == nil || keep(name)) {
+		if strings.HasPrefix(name, transfer.PartialPrefix) && (keep == nil || keep(name)) {
 			left++
 		} else if name != plan.GitRules {
 			os.RemoveAll(filepath.Join(f.stagingPath(), name))
@@ -100,19 +102,11 @@ func (f *Folder) closeStaging(staging int, keep func(partial string) bool) {
 	}
 }
 
-// create makes a new file with its content.
-func create(dir int, name string, content []byte, perm uint16) error {
-	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_NOFOLLOW|unix.O_CLOEXEC, uint32(perm))
-	if err != nil {
-		return err
-	}
-	for len(content) > 0 && (err == nil || err == unix.EINTR) {
-		var n int
-		n, err = unix.Write(fd, content)
-		content = content[max(n, 0):]
-	}
-	if err = errors.Join(err, unix.Close(fd)); err != nil {
-		_ = unix.Unlinkat(dir, name, 0)
-	}
-	return err
+func identify(fd int) (identity [2]int64, device uint64, err error) {
+	stat, err := nofollow.Fd(fd).Stat()
+	return [2]int64{int64(stat.Ino), host.Born(fd)}, deviceOf(&stat), err
+}
+
+func deviceOf(stat *unix.Stat_t) uint64 {
+	return uint64(stat.Dev) //nolint:unconvert // The type differs between systems.
 }

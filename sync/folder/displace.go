@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibeji/internal/host"
+	"ibeji/internal/nofollow"
 	"ibeji/sync/plan"
 )
 
@@ -56,7 +57,7 @@ func (a *application) displace(t *task, dir int, name string, replace bool) erro
 // checkDisplaced undoes a move if what was moved is not what the index has at path.
 func (a *application) checkDisplaced(path string, dir int, name string, undo func() error) error {
 	seen := a.index.Get(path)
-	stat, err := lstat(dir, name)
+	stat, err := nofollow.Lstat(dir, name)
 	if err != nil || kindOf(&stat) == seen.Kind && (seen.Kind != plan.File || seen.sameFile(&stat)) {
 		return nil
 	}

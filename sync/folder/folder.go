@@ -76,6 +76,7 @@ type Folder struct {
 	writes   []plan.Write
 	walkTime time.Duration
 	lastWalk time.Time
+	skimming bool
 
 	mu     sync.Mutex
 	census Census

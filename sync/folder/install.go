@@ -11,7 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibeji/internal/host"
+	"ibeji/internal/nofollow"
 	"ibeji/internal/paths"
+	"ibeji/internal/transfer"
 	"ibeji/sync/plan"
 )
 
@@ -43,17 +45,17 @@ func (a *application) install() {
 
 // expect returns a path's folder and name, if it still holds what the index says.
 func (a *application) expect(path string) (dir int, name string, err error) {
-	if dir, name, err = a.cursor.at(path); err != nil {
+	if dir, name, err = a.cursor.At(path); err != nil {
 		return dir, name, err
 	}
 	seen := a.index.Get(path)
-	stat, err := lstat(dir, name)
+	stat, err := nofollow.Lstat(dir, name)
 	switch {
 	case err != nil:
 	case kindOf(&stat) != seen.Kind:
 		err = errChanged
 	case seen.Kind == plan.Link:
-		if target, _ := readLink(dir, name); target != seen.Text {
+		if target, _ := nofollow.ReadLink(dir, name); target != seen.Text {
 			err = errChanged
 		}
 	case seen.Kind == plan.File && !seen.matches(&stat):
@@ -83,7 +85,7 @@ func (a *application) take(t *task) error {
 func (a *application) stampFiles() {
 	var files []*task
 	for t := range a.live {
-		if t.To.Kind == plan.File && !t.OnlyMode() {
+		if t.To.Kind == plan.File && !t.OnlyMode() && !t.placed.Placed {
 			files = append(files, t)
 		}
 	}
@@ -117,16 +119,16 @@ func (a *application) stamp(t *task) error {
 	if err := unix.UtimesNanoAt(a.staging, t.staged, []unix.Timespec{arrival, arrival}, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return err
 	}
-	return a.notePlaced(t, a.staging, t.staged)
+	stat, err := nofollow.Lstat(a.staging, t.staged)
+	a.notePlaced(t, &stat)
+	return err
 }
 
-func (a *application) notePlaced(t *task, dir int, name string) error {
-	stat, err := lstat(dir, name)
-	t.placed = a.fileRecord(&stat, t.To.Hash, time.Now(), t.To.Exec)
+func (a *application) notePlaced(t *task, stat *unix.Stat_t) {
+	t.placed = a.fileRecord(stat, t.To.Hash, time.Now(), t.To.Exec)
 	// A write within the tick would still show, by replacing the time that was set.
 	// Only a small file is worth reading again in case that too was put back.
-	t.placed.Placed, t.placed.Racy = true, t.placed.Racy && t.parent == nil && t.To.Size < largeFile
-	return err
+	t.placed.Placed, t.placed.Racy = true, t.placed.Racy && t.parent == nil && t.To.Size < transfer.LargeFile
 }
 
 func (a *application) remove(t *task) error {
@@ -137,8 +139,8 @@ func (a *application) remove(t *task) error {
 	case t.Was.Kind != plan.Dir:
 		return a.displace(t, dir, name, false)
 	}
-	a.cursor.close()
-	if dir, name, err = a.cursor.at(t.Path); err == nil {
+	a.cursor.Close()
+	if dir, name, err = a.cursor.At(t.Path); err == nil {
 		err = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
 	}
 	if errors.Is(err, unix.ENOTEMPTY) || errors.Is(err, unix.EEXIST) {
@@ -148,7 +150,7 @@ func (a *application) remove(t *task) error {
 }
 
 func (a *application) put(t *task) error {
-	dir, name, err := a.cursor.at(t.Path)
+	dir, name, err := a.cursor.At(t.Path)
 	if t.Was.Kind != plan.Absent {
 		dir, name, err = a.expect(t.Path)
 	}
@@ -176,7 +178,7 @@ func (a *application) put(t *task) error {
 		return err
 	}
 	// The rename has moved its change time. If more has moved, the old record shows it.
-	if stat, err := lstat(dir, name); err == nil && t.placed.sameFile(&stat) {
+	if stat, err := nofollow.Lstat(dir, name); err == nil && t.placed.sameFile(&stat) {
 		t.placed.Changed = stat.Ctim.Nano()
 	}
 	return nil
@@ -188,24 +190,24 @@ func (a *application) moveIn(fromDir int, from string, dir int, name string) err
 	if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if names, _ := list(dir); slices.Contains(names, name) {
+	if names, _ := nofollow.List(dir); slices.Contains(names, name) {
 		return errChanged
 	}
-	if _, gone := lstat(dir, name); gone != nil {
+	if _, gone := nofollow.Lstat(dir, name); gone != nil {
 		return errChanged
 	}
 	return errClash
 }
 
 func (a *application) setMode(t *task, dir int, name string) error {
-	opened, err := openFile(dir, name)
+	opened, err := nofollow.OpenFile(dir, name)
 	if err != nil {
 		return err
 	}
-	defer opened.close()
+	defer opened.Close()
 	was := a.index.Get(t.Path)
 	if a.disk.keepsModes {
-		err = unix.Fchmod(opened.fd, uint32(withExec(was.Perm, t.To.Exec)))
+		err = unix.Fchmod(int(opened.Fd), uint32(withExec(was.Perm, t.To.Exec)))
 	}
 	// The stale change time has the next scan read the file again.
 	t.placed = was
@@ -215,11 +217,11 @@ func (a *application) setMode(t *task, dir int, name string) error {
 
 // holdsOnlyIgnored reports whether a folder has nothing left in it that syncs.
 func (a *application) holdsOnlyIgnored(path string) bool {
-	fd, err := openDir(a.root, path)
+	fd, err := nofollow.OpenDir(a.root, path)
 	if err != nil {
 		return false
 	}
-	names, err := list(fd)
+	names, err := nofollow.List(fd)
 	unix.Close(fd)
 	return err == nil && !slices.ContainsFunc(names, func(name string) bool {
 		inner := plan.Join(path, name)

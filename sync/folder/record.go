@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ibeji/internal/nofollow"
 	"ibeji/sync/plan"
 )
 
@@ -64,28 +65,17 @@ func (f *Folder) fileRecord(stat *unix.Stat_t, hash plan.Hash, seen time.Time, e
 // growing still gives a version that can be sent.
 func (f *Folder) readFile(dir int, name string, was record) (record, error) {
 	seen := time.Now()
-	opened, err := openFile(dir, name)
+	opened, err := nofollow.OpenFile(dir, name)
 	if err != nil {
 		return record{}, err
 	}
-	defer opened.close()
+	defer opened.Close()
 	buf := readBuffers.Get().(*[256 << 10]byte)
 	defer readBuffers.Put(buf)
 	sum := sha256.New()
-	size, err := io.CopyBuffer(sum, io.NewSectionReader(opened, 0, opened.stat.Size), buf[:])
-	opened.stat.Size = size
-	now := f.fileRecord(&opened.stat, plan.Hash(sum.Sum(nil)), seen, was.Exec)
+	size, err := io.CopyBuffer(sum, io.NewSectionReader(opened, 0, opened.Opened.Size), buf[:])
+	opened.Opened.Size = size
+	now := f.fileRecord(&opened.Opened, plan.Hash(sum.Sum(nil)), seen, was.Exec)
 	now.Placed = was.Placed && now.Hash == was.Hash
 	return now, err
-}
-
-func readLink(dir int, name string) (string, error) {
-	buf := make([]byte, maxPath+1)
-	n, err := unix.Readlinkat(dir, name, buf)
-	if err == unix.EINVAL {
-		return "", errChanged
-	} else if err != nil {
-		return "", err
-	}
-	return string(buf[:n]), nil
 }

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibeji/internal/api"
+	"ibeji/internal/nofollow"
 	"ibeji/sync/plan"
 )
 
@@ -24,7 +25,7 @@ type kept struct {
 // openRoot opens the root, unless it is missing or another folder has taken its place.
 func (f *Folder) openRoot() (int, error) {
 	root, err := unix.Open(f.Root, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if isGone(err) {
+	if nofollow.IsGone(err) {
 		return -1, f.halt("is missing")
 	} else if err != nil {
 		return -1, f.halt("cannot be opened: " + err.Error())
@@ -67,7 +68,7 @@ func (f *Folder) checkNotEmptied(root int) error {
 	if f.Census().Files < 2 {
 		return nil
 	}
-	names, err := list(root)
+	names, err := nofollow.List(root)
 	if err != nil {
 		return f.halt("cannot be read: " + err.Error())
 	}

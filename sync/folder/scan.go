@@ -52,6 +52,24 @@ func (f *Folder) Scan(exact bool) error {
 	return nil
 }
 
+// Skim, while it is on, has scans leave new files unread. Send reads them instead.
+// Turning it off reports whether any are left, which the next scan then reads.
+func (f *Folder) Skim(on bool) (unread bool) {
+	if f.skimming && !on {
+		for path, seen := range f.index.Under("") {
+			if seen.Unread() {
+				f.dirty[path], unread = true, true
+			}
+		}
+		// Only a walk from the top reads in parallel.
+		if len(f.dirty) > fewPaths {
+			f.dirty[""] = true
+		}
+	}
+	f.skimming = on
+	return unread
+}
+
 // look walks the dirty paths. What it finds counts only if the root is still whole.
 func (f *Folder) look(root int) error {
 	w := &walk{Folder: f, root: root, afresh: len(f.dirty) > 0}

@@ -1,94 +1,86 @@
 package folder
 
 import (
-	"bytes"
 	"crypto/sha256"
-	"io"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"ibeji/internal/nofollow"
 	"ibeji/internal/transfer"
 	"ibeji/sync/plan"
 )
 
-// largeFile is the size from which the receiver is first asked what it already has.
-// A smaller file travels with its step.
-const largeFile = 256 << 10
+func isLarge(step plan.Step) bool { return step.NeedsContent() && step.To.Size >= transfer.LargeFile }
 
-func isSmall(step plan.Step) bool { return step.NeedsContent() && step.To.Size < largeFile }
-func isLarge(step plan.Step) bool { return step.NeedsContent() && step.To.Size >= largeFile }
-
-// Outlet is where a sender's content goes.
-type Outlet interface {
-	io.Writer
-	// Wants flushes, and returns what the receiver says of each large file.
-	Wants() ([]transfer.Want, error)
-}
-
-// Send writes the content that the other side needs for its steps. The receiver
-// checks it against the hash that was planned, so it is not hashed again here.
-func (f *Folder) Send(steps []plan.Step, to Outlet) error {
+// Send writes the content that the other side needs for its steps. A file that was
+// unread is hashed on the way, and its step is filled in.
+func (f *Folder) Send(steps []plan.Step, to transfer.Outlet) error {
 	root, err := f.openRoot()
 	if err != nil {
 		return err
 	}
 	defer unix.Close(root)
-	cursor := dirCursor{root: root}
-	defer cursor.close()
+	cursor := nofollow.Cursor{Root: root}
+	defer cursor.Close()
 	defer f.beginProgress(steps)()
-	encoder := &transfer.Encoder{W: to, Progress: func(bytes int64) { f.Progress.Done.Add(bytes) }}
-	send := func(step plan.Step, want transfer.Want) error {
-		opened, err := f.openSynced(&cursor, step)
-		if err != nil {
-			return encoder.GiveUp(err)
-		}
-		defer opened.close()
-		return encoder.Encode(opened, step.To.Size, want)
-	}
-
-	var large []plan.Step
-	for _, step := range steps {
+	sender := transfer.NewSender(to, &f.Progress.Done)
+	for i, step := range steps {
 		// What was sent has to be durable here too, before it is called agreed.
 		if checkPath(step.Path) == nil {
 			f.unflushed[step.Path] = true
 		}
-		if isLarge(step) {
-			large = append(large, step)
-		} else if isSmall(step) {
-			if err := send(step, transfer.Want{}); err != nil {
+		if step.NeedsContent() {
+			if err := sender.Send(f.outgoing(&cursor, &steps[i])); err != nil {
 				return err
 			}
 		}
 	}
-	if len(large) == 0 {
+	return sender.Finish()
+}
+
+func (f *Folder) outgoing(cursor *nofollow.Cursor, step *plan.Step) transfer.Outgoing {
+	var openedAt time.Time
+	file := transfer.Outgoing{Size: step.To.Size, Open: func() (*nofollow.File, error) {
+		again := !openedAt.IsZero()
+		openedAt = time.Now()
+		opened, err := f.openSynced(cursor, step.Path)
+		// One that has only grown may still pass its check, but is not worth a second try.
+		if err == nil && again && f.dirty[step.Path] {
+			opened.Close()
+			return nil, errChanged
+		}
+		return opened, err
+	}}
+	if !step.To.Unread() {
+		return file
+	}
+	file.Hashed = func(opened *nofollow.File, hash transfer.Hash) error {
+		was := f.index.Get(step.Path)
+		stat, err := opened.Stat()
+		now := f.fileRecord(&stat, hash, openedAt, was.Exec)
+		if err != nil || !was.matches(&stat) || now.Size != step.To.Size || now.Exec != step.To.Exec {
+			return errChanged
+		}
+		step.To.Hash, now.TwinTracks = hash, was.TwinTracks
+		f.index.Set(step.Path, now)
+		f.unsaved[step.Path] = true
 		return nil
 	}
-	wants, err := to.Wants()
-	if err == nil && len(wants) != len(large) {
-		err = transfer.ErrMalformed
-	}
-	for i := 0; i < len(large) && err == nil; i++ {
-		if !wants[i].Skip {
-			err = send(large[i], wants[i])
-		}
-	}
-	return err
+	return file
 }
 
 // openSynced opens only a file that syncs, whatever the twin asks for.
-func (f *Folder) openSynced(cursor *dirCursor, step plan.Step) (*file, error) {
-	if checkPath(step.Path) != nil || f.index.Get(step.Path).Kind != plan.File {
+func (f *Folder) openSynced(cursor *nofollow.Cursor, path string) (*nofollow.File, error) {
+	seen := f.index.Get(path)
+	if seen.Kind != plan.File || checkPath(path) != nil {
 		return nil, errChanged
 	}
-	dir, name, err := cursor.at(step.Path)
-	var opened *file
-	if err == nil {
-		opened, err = openFile(dir, name)
+	opened, err := cursor.OpenFile(path)
+	if err != nil || !seen.matches(&opened.Opened) {
+		f.dirty[path] = true
 	}
-	if err != nil || !f.index.Get(step.Path).matches(&opened.stat) {
-		f.dirty[step.Path] = true
-	}
-	if isGone(err) {
+	if nofollow.IsGone(err) {
 		err = errChanged
 	}
 	return opened, err
@@ -117,7 +109,7 @@ const maxContents = 1 << 20
 func (f *Folder) Contents(changes []plan.Change) Contents {
 	var total int64
 	for _, change := range changes {
-		if total += change.Entry.Size + 1024; change.Entry.Size >= largeFile || total > maxContents {
+		if total += change.Entry.Size + 1024; change.Entry.Size >= transfer.LargeFile || total > maxContents {
 			return nil
 		}
 	}
@@ -126,16 +118,16 @@ func (f *Folder) Contents(changes []plan.Change) Contents {
 		return nil
 	}
 	defer unix.Close(root)
-	cursor, contents := dirCursor{root: root}, Contents{}
-	defer cursor.close()
+	cursor, contents := nofollow.Cursor{Root: root}, Contents{}
+	defer cursor.Close()
 	for _, change := range changes {
 		if f.unflushed[change.Path] = true; change.Entry.Kind != plan.File {
 			continue
 		}
-		if opened, err := f.openSynced(&cursor, plan.Step{Path: change.Path}); err == nil {
+		if opened, err := f.openSynced(&cursor, change.Path); err == nil {
 			content := make([]byte, change.Entry.Size)
 			_, _ = opened.ReadAt(content, 0)
-			opened.close()
+			opened.Close()
 			contents[sha256.Sum256(content)] = content
 		}
 	}
@@ -143,19 +135,17 @@ func (f *Folder) Contents(changes []plan.Change) Contents {
 }
 
 // Inlet returns the steps' content as a sender would write it, if it is all here.
-func (c Contents) Inlet(steps []plan.Step) (Inlet, bool) {
-	stream := &prepared{}
-	encoder := transfer.Encoder{W: stream}
+func (c Contents) Inlet(steps []plan.Step) (transfer.Inlet, bool) {
+	var contents [][]byte
 	for _, step := range steps {
-		if content, ok := c[step.To.Hash]; ok && isSmall(step) {
-			_ = encoder.Encode(bytes.NewReader(content), step.To.Size, transfer.Want{})
-		} else if step.NeedsContent() {
+		if !step.NeedsContent() {
+			continue
+		}
+		content, here := c[step.To.Hash]
+		if !here || isLarge(step) {
 			return nil, false
 		}
+		contents = append(contents, content)
 	}
-	return stream, true
+	return transfer.Replay(contents), true
 }
-
-type prepared struct{ bytes.Buffer }
-
-func (*prepared) Ask([]transfer.Want) error { return nil }

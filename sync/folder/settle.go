@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibeji/internal/host"
+	"ibeji/internal/nofollow"
 	"ibeji/sync/plan"
 )
 
@@ -78,17 +79,17 @@ func (s *Settlement) flushFiles() error {
 		return err
 	}
 	defer unix.Close(root)
-	cursor := dirCursor{root: root}
-	defer cursor.close()
+	cursor := nofollow.Cursor{Root: root}
+	defer cursor.Close()
 	for _, path := range s.paths {
 		// What has gone since needs no flush, and its going is a later change.
-		dir, name, err := cursor.at(path)
+		dir, name, err := cursor.At(path)
 		if err != nil {
 			continue
 		}
-		if opened, missing := openFile(dir, name); missing == nil {
-			err = host.FlushAhead(opened.fd)
-			opened.close()
+		if opened, missing := nofollow.OpenFile(dir, name); missing == nil {
+			err = host.FlushAhead(int(opened.Fd))
+			opened.Close()
 		}
 		if err == nil {
 			err = unix.Fsync(dir)

@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"ibeji/internal/api"
+	"ibeji/internal/nofollow"
 	"ibeji/internal/paths"
 	"ibeji/sync/plan"
 )
@@ -15,6 +16,8 @@ import (
 const maxPath = 4000
 
 var (
+	// errChanged means that a path is not as it was when a step was planned.
+	errChanged = nofollow.ErrChanged
 	errTooLong = fmt.Errorf("its path is longer than %d bytes", maxPath)
 	errIgnored = errors.New("it is ignored")
 	errClash   = errors.New("this disk cannot tell its name from another in the same folder; rename one of them")
@@ -83,7 +86,7 @@ func checkStep(step plan.Step) error {
 	original, _ := plan.Original(step.Aside)
 	sound := func(entry plan.Entry) bool { return entry.Syncs() && entry.Size >= 0 || entry == plan.Entry{} }
 	if err == nil && (!sound(step.Was) || !sound(step.To) || step.Was.Kind == plan.Absent && step.To.Kind == plan.Absent ||
-		step.From != "" && step.To.Kind != plan.File || step.Aside != "" && (original != step.Path || step.Aside == step.Path || step.To.Kind == plan.Absent)) {
+		step.From != "" && (step.To.Kind != plan.File || step.To.Unread()) || step.Aside != "" && (original != step.Path || step.Aside == step.Path || step.To.Kind == plan.Absent)) {
 		err = errors.New("the step makes no sense")
 	}
 	return err

@@ -3,17 +3,18 @@ package folder
 import (
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unicode"
 
 	"golang.org/x/sys/unix"
 
+	"ibeji/internal/nofollow"
 	"ibeji/sync/ignore"
 	"ibeji/sync/plan"
 )
@@ -50,20 +51,20 @@ func (w *walk) run(starts []string) error {
 	w.slots = make(chan struct{}, runtime.GOMAXPROCS(0))
 	defer w.workers.Wait()
 	if starts[0] == "" {
-		stat, err := lstat(w.root, ".")
+		stat, err := nofollow.Lstat(w.root, ".")
 		if err != nil {
 			return err
 		}
 		return w.enter(place{fd: w.root, scope: noRules(), rejudge: w.rules.rejudge}, "", ".", record{Inode: stat.Ino})
 	}
-	cursor, listings := dirCursor{root: w.root}, map[string][]string{}
-	defer cursor.close()
+	cursor, listings := nofollow.Cursor{Root: w.root}, map[string][]string{}
+	defer cursor.Close()
 	for _, path := range starts {
 		dir := plan.Parent(path)
-		fd, name, err := cursor.at(path)
+		fd, name, err := cursor.At(path)
 		if err == nil && mayBeRespelled(fd, name) {
 			if listings[dir] == nil {
-				listings[dir], err = list(fd)
+				listings[dir], err = nofollow.List(fd)
 				slices.Sort(listings[dir])
 			}
 			if _, listed := slices.BinarySearch(listings[dir], name); err == nil && !listed {
@@ -88,7 +89,7 @@ func mayBeRespelled(dir int, name string) bool {
 	if other == name {
 		other = strings.ToLower(name)
 	}
-	_, err := lstat(dir, other)
+	_, err := nofollow.Lstat(dir, other)
 	return other != name && err == nil
 }
 
@@ -102,7 +103,7 @@ func (w *walk) see(path string, now record) {
 
 func (w *walk) fail(path string, err error) {
 	// No file has a name that is too long, and each is opened by its name alone.
-	if isGone(err) || errors.Is(err, unix.ENAMETOOLONG) {
+	if nofollow.IsGone(err) || errors.Is(err, unix.ENAMETOOLONG) {
 		w.see(path, record{})
 		return
 	}
@@ -115,7 +116,7 @@ func outOfReach(kind plan.Kind, why string) record {
 
 func (w *walk) visit(in place, name string) {
 	was := in.known[name]
-	stat, err := lstat(in.fd, name)
+	stat, err := nofollow.Lstat(in.fd, name)
 	if err == nil && was.Kind == plan.File && !in.rejudge && !was.Racy && was.matches(&stat) {
 		return
 	}
@@ -150,6 +151,11 @@ func (w *walk) visit(in place, name string) {
 	case known && was.matches(&stat) && !was.Racy:
 		was.TwinTracks = twinTracks
 		w.see(path, was)
+	case w.skimming && (!known || was.Unread()):
+		w.hashed.Add(1)
+		now := w.fileRecord(&stat, plan.Hash{}, time.Time{}, was.Exec)
+		now.TwinTracks = twinTracks
+		w.see(path, now)
 	default:
 		w.hashed.Add(1)
 		now, err := w.readFile(in.fd, name, was)
@@ -188,18 +194,18 @@ func (w *walk) descend(in place, path, name string, self record) {
 }
 
 func (w *walk) enter(outer place, dir, name string, self record) error {
-	fd, err := openDir(outer.fd, name)
+	fd, err := nofollow.OpenDir(outer.fd, name)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	if _, tagged := lstat(fd, ignore.CacheTag); tagged == nil && dir != "" && !outer.scope.AskedFor(dir, true) {
+	if _, tagged := nofollow.Lstat(fd, ignore.CacheTag); tagged == nil && dir != "" && !outer.scope.AskedFor(dir, true) {
 		w.see(dir, outOfReach(plan.Ignored, ""))
 		return nil
 	}
 	// Watching comes before listing, or a file could fall between the two.
 	w.watcher.Add(dir, self.Inode, w.afresh)
-	names, err := list(fd)
+	names, err := nofollow.List(fd)
 	if err != nil {
 		return err
 	}
@@ -242,7 +248,7 @@ func (w *walk) readRules(fd int, dir string, names []string) (files ignore.Files
 		case plan.OwnRules:
 			files.Own, err = readRuleFile(fd, name)
 		}
-		if err != nil && !isGone(err) {
+		if err != nil && !nofollow.IsGone(err) {
 			return files, fmt.Errorf("%s: %s", name, err.Error())
 		}
 	}
@@ -250,20 +256,15 @@ func (w *walk) readRules(fd int, dir string, names []string) (files ignore.Files
 }
 
 func readRuleFile(dir int, name string) (string, error) {
-	opened, err := openFile(dir, name)
-	if err != nil {
-		return "", err
+	content, err := nofollow.ReadFile(dir, name, maxRuleFile)
+	if errors.Is(err, unix.EFBIG) {
+		err = errors.New("it is larger than 8 MiB")
 	}
-	defer opened.close()
-	if opened.stat.Size > maxRuleFile {
-		return "", errors.New("it is larger than 8 MiB")
-	}
-	content, err := io.ReadAll(io.NewSectionReader(opened, 0, maxRuleFile))
 	return string(content), err
 }
 
 func (w *walk) readLink(dir int, path, name string, twinTracks bool) {
-	target, err := readLink(dir, name)
+	target, err := nofollow.ReadLink(dir, name)
 	if err != nil {
 		w.fail(path, err)
 		return

@@ -65,6 +65,9 @@ func (e Entry) Same(other Entry) bool {
 // Syncs reports whether the entry is a file, a folder or a link.
 func (e Entry) Syncs() bool { return e.Kind == File || e.Kind == Dir || e.Kind == Link }
 
+// Unread reports whether the entry is a file whose hash is not known yet.
+func (e Entry) Unread() bool { return e.Kind == File && e.Hash == Hash{} }
+
 // Is lets a Tree hold anything that embeds an Entry.
 func (e Entry) Is() Kind { return e.Kind }
 

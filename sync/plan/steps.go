@@ -53,3 +53,13 @@ func Differences(sides [2]Tree[Entry]) (differing, extra int) {
 	}
 	return differing, extra
 }
+
+// HoldsAny reports whether a side has anything that syncs.
+func HoldsAny(side Tree[Entry]) bool {
+	for _, entry := range side[""] {
+		if entry.Syncs() {
+			return true
+		}
+	}
+	return false
+}

@@ -40,8 +40,8 @@ var (
 	}}
 )
 
-// Block is a piece of the stream. Kind is the caller's, and below 128.
-type Block struct {
+// block is a piece of the stream. Kind is the caller's, and below 128.
+type block struct {
 	Kind byte
 	Data []byte
 	room *[headerSize + BlockSize]byte
@@ -49,23 +49,23 @@ type Block struct {
 	plainSize int
 }
 
-func newBlock(kind byte) Block {
+func newBlock(kind byte) block {
 	room := buffers.Get().(*[headerSize + BlockSize]byte)
-	return Block{Kind: kind, Data: room[headerSize:headerSize], room: room}
+	return block{Kind: kind, Data: room[headerSize:headerSize], room: room}
 }
 
 // Release gives the block's memory back. Its data may not be used afterwards.
-func (b Block) Release() {
+func (b block) Release() {
 	if b.room != nil {
 		buffers.Put(b.room)
 	}
 }
 
-// Sender writes blocks. Filling, compressing and sending them overlap.
-type Sender struct {
+// blockWriter writes blocks. Filling, compressing and sending them overlap.
+type blockWriter struct {
 	ctx   context.Context
-	open  Block
-	queue chan chan Block
+	open  block
+	queue chan chan block
 	err   atomic.Pointer[error]
 	// gauge is the writer's own, and slow is its last verdict.
 	gauge gauge
@@ -73,10 +73,10 @@ type Sender struct {
 	skips atomic.Int32
 }
 
-// NewSender starts sending to w, until ctx ends and its last write has returned.
+// newBlockWriter starts sending to w, until ctx ends and its last write has returned.
 // One goroutine may use it.
-func NewSender(ctx context.Context, w io.Writer) *Sender {
-	s := &Sender{ctx: ctx, queue: make(chan chan Block, 4), gauge: newGauge()}
+func newBlockWriter(ctx context.Context, w io.Writer) *blockWriter {
+	s := &blockWriter{ctx: ctx, queue: make(chan chan block, 4), gauge: newGauge()}
 	s.slow.Store(true)
 	go func() {
 		for {
@@ -91,25 +91,25 @@ func NewSender(ctx context.Context, w io.Writer) *Sender {
 	return s
 }
 
-func (s *Sender) write(w io.Writer, block Block) {
-	defer block.Release()
-	if s.err.Load() != nil {
+func (s *blockWriter) write(w io.Writer, next block) {
+	defer next.Release()
+	if s.err.Load() != nil || next.room == nil {
 		return
 	}
-	block.room[0] = block.Kind
-	binary.BigEndian.PutUint32(block.room[1:], uint32(len(block.Data)))
+	next.room[0] = next.Kind
+	binary.BigEndian.PutUint32(next.room[1:], uint32(len(next.Data)))
 	began := time.Now()
-	if _, err := w.Write(block.room[:headerSize+len(block.Data)]); err != nil {
+	if _, err := w.Write(next.room[:headerSize+len(next.Data)]); err != nil {
 		s.err.Store(&err)
 	}
-	if size := max(len(block.Data), block.plainSize); size >= smallBlock {
+	if size := max(len(next.Data), next.plainSize); size >= smallBlock {
 		s.gauge = s.gauge.after(size, time.Since(began), time.Now())
 		s.slow.Store(s.gauge.slow)
 	}
 }
 
 // Write adds data to blocks of a kind. They go out when full, or on Flush.
-func (s *Sender) Write(kind byte, data []byte) error {
+func (s *blockWriter) Write(kind byte, data []byte) error {
 	for len(data) > 0 {
 		if s.open.room != nil && (s.open.Kind != kind || len(s.open.Data) == BlockSize) {
 			if err := s.Flush(); err != nil {
@@ -126,20 +126,20 @@ func (s *Sender) Write(kind byte, data []byte) error {
 }
 
 // FlushAs is Flush with another kind for the last block, which can so mark an end.
-func (s *Sender) FlushAs(kind byte) error {
+func (s *blockWriter) FlushAs(kind byte) error {
 	s.open.Kind = kind
 	return s.Flush()
 }
 
 // Flush starts sending what has been written, and reports an earlier failure.
-func (s *Sender) Flush() error {
-	if block := s.open; block.room != nil {
-		s.open = Block{}
-		ready := make(chan Block, 1)
-		if len(block.Data) >= smallBlock && s.slow.Load() && s.skips.Add(-1) < 0 {
-			go func() { ready <- s.compress(block) }()
+func (s *blockWriter) Flush() error {
+	if next := s.open; next.room != nil {
+		s.open = block{}
+		ready := make(chan block, 1)
+		if len(next.Data) >= smallBlock && s.slow.Load() && s.skips.Add(-1) < 0 {
+			go func() { ready <- s.compress(next) }()
 		} else {
-			ready <- block
+			ready <- next
 		}
 		select {
 		case s.queue <- ready:
@@ -153,7 +153,22 @@ func (s *Sender) Flush() error {
 	return nil
 }
 
-func (s *Sender) compress(plain Block) Block {
+// drain waits for the blocks in the queue, by sending an empty one after them.
+func (s *blockWriter) drain() {
+	marker := make(chan block)
+	select {
+	case s.queue <- marker:
+	case <-s.ctx.Done():
+		return
+	}
+	select {
+	case marker <- block{}:
+	case <-s.ctx.Done():
+		close(marker)
+	}
+}
+
+func (s *blockWriter) compress(plain block) block {
 	encoder := encoders.Get().(*zstd.Encoder)
 	defer encoders.Put(encoder)
 	packed := newBlock(plain.Kind | compressed)
@@ -174,28 +189,28 @@ func (s *Sender) compress(plain Block) Block {
 // ErrMalformed means that the other end sent what no sender would.
 var ErrMalformed = errors.New("the other machine sent malformed data")
 
-// ReadBlock returns the next block that a Sender wrote.
-func ReadBlock(r *bufio.Reader) (Block, error) {
+// readBlock returns the next block that a blockWriter wrote.
+func readBlock(r *bufio.Reader) (block, error) {
 	var header [headerSize]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil {
-		return Block{}, err
+		return block{}, err
 	}
 	size := binary.BigEndian.Uint32(header[1:])
 	if size > BlockSize {
-		return Block{}, ErrMalformed
+		return block{}, ErrMalformed
 	}
-	block := newBlock(header[0])
-	block.Data = block.Data[:size]
-	if _, err := io.ReadFull(r, block.Data); err != nil || block.Kind&compressed == 0 {
-		return block, err
+	next := newBlock(header[0])
+	next.Data = next.Data[:size]
+	if _, err := io.ReadFull(r, next.Data); err != nil || next.Kind&compressed == 0 {
+		return next, err
 	}
-	defer block.Release()
+	defer next.Release()
 	decoder := decoders.Get().(*zstd.Decoder)
 	defer decoders.Put(decoder)
-	plain := newBlock(block.Kind &^ compressed)
+	plain := newBlock(next.Kind &^ compressed)
 	var err error
-	if plain.Data, err = decoder.DecodeAll(block.Data, plain.Data); err != nil {
-		return Block{}, ErrMalformed
+	if plain.Data, err = decoder.DecodeAll(next.Data, plain.Data); err != nil {
+		return block{}, ErrMalformed
 	}
 	return plain, nil
 }

@@ -1,0 +1,6 @@
+package nofollow
+
+import "golang.org/x/sys/unix"
+
+// O_SEARCH came only with macOS 13.
+const searchOnly = unix.O_RDONLY
