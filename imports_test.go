@@ -12,10 +12,10 @@ import (
 var layers = []string{
 	"text lan paths nofollow plan watch trash",
 	"api hints",
-	"host state event transport trace",
+	"host state event transport trace place",
 	"pair gate login scratch stockssh ignore transfer",
-	"sshd client job op demo folder",
-	"sync",
+	"sshd client job op demo folder search copier ports desktop",
+	"sync sftpd tunnel",
 	"space",
 	"service localapi",
 	"daemon",

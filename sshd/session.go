@@ -13,11 +13,12 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"ibeji/internal/api"
+	"ibeji/internal/text"
 )
 
 const maxAmbient = 64
 
-// session turns a stock client's session channel into a call of api.Run.
+// session turns a stock client's session channel into a call of api.Run or api.SFTP.
 type session struct {
 	channel  ssh.Channel
 	agent    string
@@ -26,7 +27,7 @@ type session struct {
 	leave    context.CancelCauseFunc
 
 	// asked is set once a command or shell is requested, and started once it runs.
-	asked        bool
+	asked, sftp  bool
 	started      atomic.Bool
 	outputClosed atomic.Bool
 }
@@ -52,7 +53,7 @@ func serveSession(ctx context.Context, channel ssh.Channel, requests <-chan *ssh
 				s.run(ctx, calls.Remote(machine))
 			})
 		}
-		if request.Type == "subsystem" || request.Type == "x11-req" || strings.HasPrefix(request.Type, "auth-agent-req") {
+		if request.Type == "subsystem" && !s.sftp || request.Type == "x11-req" || strings.HasPrefix(request.Type, "auth-agent-req") {
 			calls.NotOffered(machine, request.Type)
 		}
 	}
@@ -114,6 +115,10 @@ func (s *session) prepare(request *ssh.Request) bool {
 		if s.asked = ssh.Unmarshal(request.Payload, &exec) == nil; s.asked {
 			s.request.Command = []api.Raw{api.Raw(exec.Command)}
 		}
+	case "subsystem":
+		var subsystem struct{ Name string }
+		s.sftp = ssh.Unmarshal(request.Payload, &subsystem) == nil && subsystem.Name == "sftp"
+		s.asked = s.sftp
 	case "shell":
 		s.asked = true
 	}
@@ -136,17 +141,18 @@ func (s *session) run(ctx context.Context, call api.Handler) {
 	if request.Terminal != nil {
 		input = s.watchForInterrupt(ctx)
 	}
-	encoded, err := json.Marshal(request)
-	if err == nil {
-		encoded, err = call(ctx, api.Header{Op: api.Run.Name, Via: "ssh", Agent: s.agent, Request: encoded}, api.Streams{
-			Input:    input,
-			Stdout:   closableOutput{s},
-			Stderr:   s.channel.Stderr(),
-			Notice:   func(remark string) { s.say("ibeji: " + remark + "\n") },
-			Event:    func(json.RawMessage) error { s.started.Store(true); return nil },
-			Controls: s.controls,
-		})
+	header := api.Run.Header("ssh", s.agent, request)
+	if s.sftp {
+		header = api.SFTP.Header("sftp", s.agent, api.None{})
 	}
+	encoded, err := call(ctx, header, api.Streams{
+		Input:    input,
+		Stdout:   closableOutput{s},
+		Stderr:   s.channel.Stderr(),
+		Notice:   func(remark string) { s.say("ibeji: " + text.Visible(remark) + "\n") },
+		Event:    func(json.RawMessage) error { s.started.Store(true); return nil },
+		Controls: s.controls,
+	})
 	var exit api.Exit
 	if err == nil {
 		err = json.Unmarshal(encoded, &exit)

@@ -3,7 +3,6 @@ package sshd
 import (
 	"context"
 	"encoding/json"
-	"io"
 
 	"golang.org/x/crypto/ssh"
 
@@ -16,20 +15,19 @@ import (
 func serveStream(ctx context.Context, channel ssh.Channel, requests <-chan *ssh.Request, opening []byte, handle api.Handler) {
 	ctx, leave := context.WithCancelCause(ctx)
 	defer leave(nil)
+	stream := transport.NewStream(channel, requests, api.ErrCallerLeft, nil)
 	go func() {
-		ssh.DiscardRequests(requests)
+		<-stream.Closed
 		leave(api.ErrCallerLeft)
 	}()
 	var header api.Header
 	err := json.Unmarshal(opening, &header)
 	if err == nil {
-		_, err = handle(ctx, header, api.Streams{
-			Input: channel, Stdout: channel, Stderr: io.Discard,
-			Notice: func(string) {}, Event: func(json.RawMessage) error { return nil }, Controls: api.NewMailbox(),
-		})
+		streams := api.BytesOnly(stream)
+		streams.Notice = stream.Notice
+		_, err = handle(ctx, header, streams)
 	}
 	if err != nil {
-		failure, _ := json.Marshal(api.AsError(err))
-		_, _ = channel.SendRequest(transport.FailureRequest, false, failure)
+		stream.Fail(err)
 	}
 }

@@ -80,6 +80,10 @@ func (s *Server) answerRequests(conn *transport.Conn, with pair.Pairing) {
 
 func (s *Server) serveChannel(ctx context.Context, offered ssh.NewChannel, machine string) {
 	kind := offered.ChannelType()
+	if kind == forwardChannel {
+		serveForward(ctx, offered, s.Calls.Remote(machine))
+		return
+	}
 	if !slices.Contains([]string{"session", transport.CallChannel, transport.StreamChannel, transport.CarryChannel}, kind) {
 		// A former twin that waits to pair anew keeps knocking.
 		if kind != transport.PairChannel {

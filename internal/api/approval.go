@@ -63,7 +63,9 @@ type Rule struct {
 	// Env has each variable's name, and a salted hash in place of its value.
 	Env []Raw `json:"env,omitempty"`
 	// Piped is set if the person was told that the command may read piped input.
-	Piped   bool      `json:"piped,omitempty"`
+	Piped bool `json:"piped,omitempty"`
+	// Folder is set in a rule about files, and Command in one about a command.
+	Folder  Raw       `json:"folder,omitempty"`
 	Space   string    `json:"space,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`
 

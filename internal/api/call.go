@@ -17,6 +17,12 @@ type Header struct {
 	Request json.RawMessage `json:"request,omitempty"`
 }
 
+// Header returns the header of a call, for a caller that is no Client.
+func (op Op[Request, Reply]) Header(via, agent string, request Request) Header {
+	encoded, _ := json.Marshal(request)
+	return Header{Op: op.Name, Via: via, Agent: agent, Request: encoded}
+}
+
 // ErrTooLarge refuses a request of more than MaxMessage bytes.
 var ErrTooLarge = &Error{Usage, "the request is larger than 8 MiB", "pass large data as input, not as arguments"}
 
@@ -41,6 +47,11 @@ type Streams struct {
 	// Event and Controls carry the operation's own messages, out and in.
 	Event    func(json.RawMessage) error
 	Controls Mailbox
+}
+
+// BytesOnly returns the streams of a call that has only a connection's bytes.
+func BytesOnly(conn io.ReadWriter) Streams {
+	return Streams{Input: conn, Stdout: conn, Stderr: io.Discard, Notice: func(string) {}, Event: func(json.RawMessage) error { return nil }, Controls: NewMailbox()}
 }
 
 // Noticef formats a notice.

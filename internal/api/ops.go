@@ -17,6 +17,36 @@ type None struct{}
 var (
 	Info = Op[None, DeviceInfo]{Name: "info"}
 	Run  = Op[RunRequest, Exit]{Name: "run", Streams: true}
+	Open = Op[OpenRequest, Opened]{Name: "open"}
+
+	List   = Op[PathRequest, None]{Name: "ls", Streams: true}
+	Read   = Op[PathRequest, None]{Name: "cat", Streams: true}
+	Search = Op[SearchRequest, Searched]{Name: "grep", Streams: true}
+
+	Ports = Op[None, []Listener]{Name: "ports"}
+	Check = Op[CheckRequest, Checked]{Name: "check"}
+)
+
+// Operations that this machine's daemon carries out with the twin's.
+var (
+	Copy = Op[CopyRequest, Copied]{Name: "cp", Streams: true}
+
+	Tunnels     = Op[None, []Tunnel]{Name: "tunnels"}
+	OpenTunnel  = Op[TunnelRequest, Tunnel]{Name: "tunnel.open"}
+	CloseTunnel = Op[TunnelRequest, Tunnel]{Name: "tunnel.close"}
+	// HoldTunnel has the Tunnel as its event, and keeps it open until the caller leaves.
+	HoldTunnel = Op[TunnelRequest, None]{Name: "tunnel.hold", Streams: true}
+)
+
+// Operations behind copies, tunnels and stock ssh. All but Reach speak a protocol of
+// their own on the call's input and output.
+var (
+	CopyHalf = Op[CopyRequest, Copied]{Name: "twin.copy", Streams: true}
+	SFTP     = Op[None, None]{Name: "twin.sftp", Streams: true}
+	// Forward has one event, once it has connected.
+	Forward = Op[PortRequest, None]{Name: "twin.forward", Streams: true}
+	// Reach passes the gate as Forward would, and says whether anything listens.
+	Reach = Op[PortRequest, bool]{Name: "twin.reach"}
 )
 
 // Operations of this machine's daemon. No other machine can reach them.

@@ -8,7 +8,7 @@ import (
 	"ibeji/internal/text"
 )
 
-// RunRequest starts a job. The call's one event is Started, and its controls
+// RunRequest starts a job. The call's events are JobEvents, and its controls
 // are RunControls.
 type RunRequest struct {
 	// Command is exact arguments or, as a single word, a shell command line.
@@ -29,6 +29,8 @@ type RunRequest struct {
 	Ambient  []string  `json:"ambient,omitempty"`
 	Input    Input     `json:"input,omitempty"`
 	Terminal *Terminal `json:"terminal,omitempty"`
+	// Servers asks for an event about each port that the job comes to listen on.
+	Servers bool `json:"servers,omitempty"`
 }
 
 // Input says where a job's standard input comes from.
@@ -57,9 +59,10 @@ type Size struct {
 	Height  uint16 `json:"height,omitempty"`
 }
 
-// Started says that the job is running.
-type Started struct {
-	Job string `json:"job"`
+// JobEvent first says that the job is running, and then tells of its servers.
+type JobEvent struct {
+	Job     string `json:"job"`
+	Serving uint16 `json:"serving,omitempty"`
 }
 
 // RunControl signals a job's process group, or resizes its terminal.

@@ -58,6 +58,7 @@ const (
 	Ready          EventKind = "ready"
 	DevicesChanged EventKind = "devices"
 	SpacesChanged  EventKind = "spaces"
+	TunnelsChanged EventKind = "tunnels"
 	AccessChanged  EventKind = "access"
 	PromptOpened   EventKind = "approval"
 	PromptClosed   EventKind = "approval_closed"

@@ -66,7 +66,7 @@ func approveCommand() *cobra.Command {
 			return api.AnswerRequest{Choice: api.Once}
 		}
 	})
-	cmd.Flags().BoolVar(&always, "always", false, "and this exact command, folder and environment from now on")
+	cmd.Flags().BoolVar(&always, "always", false, "and from now on this exact command, folder and environment, or the files in this folder")
 	cmd.Flags().BoolVar(&space, "space", false, "and any command in the same space from now on")
 	cmd.Flags().Var(durationFlag{&span}, "for", "and anything of this kind for this long")
 	cmd.MarkFlagsMutuallyExclusive("always", "space", "for")
@@ -134,6 +134,9 @@ func showRules(rules []api.Rule) {
 }
 
 func describeRule(rule api.Rule) string {
+	if rule.Folder != "" {
+		return fmt.Sprintf("any %s in %s, but for private files and .git", strings.Join(api.Strings[string](rule.Capabilities), " and "), rule.Folder)
+	}
 	return map[api.Choice]string{
 		api.Always:   api.RunRequest{Command: rule.Command, Cwd: rule.Cwd, Env: rule.Env}.Describe(),
 		api.InSpace:  "any command in the space that holds " + string(rule.Cwd),

@@ -69,7 +69,9 @@ Start with "ibeji pair" on both, or see it work on this one with "ibeji demo".`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Use the twin:", []*cobra.Command{runCommand(), spaceCommand(), infoCommand(), sshConfigCommand(), sshProxyCommand()}},
+		{"Use the twin:", []*cobra.Command{runCommand(), spaceCommand(), openCommand(), infoCommand(), sshConfigCommand(), sshProxyCommand()}},
+		{"Files:", []*cobra.Command{lsCommand(), catCommand(), grepCommand(), cpCommand(), sendCommand()}},
+		{"Ports:", []*cobra.Command{portsCommand(), tunnelCommand(), checkCommand()}},
 		{"Pair:", []*cobra.Command{pairCommand(), devicesCommand(), unpairCommand()}},
 		{"Decide what the twin may do here:", []*cobra.Command{
 			approvalsCommand(), approveCommand(), denyCommand(), modeCommand(), accessCommand(), rulesCommand(),

@@ -2,8 +2,8 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -18,6 +18,7 @@ import (
 
 	"ibeji/internal/api"
 	"ibeji/internal/host"
+	"ibeji/internal/text"
 )
 
 const (
@@ -85,10 +86,15 @@ func terminalSize() api.Size {
 	return api.Size{Columns: 80, Rows: 24}
 }
 
-func (c *console) streams(ctx context.Context) api.Streams {
+func (c *console) streams(ctx context.Context, serving func(port uint16)) api.Streams {
 	return api.Streams{
 		Input: c, Stdout: pipeEnd{os.Stdout}, Stderr: pipeEnd{os.Stderr}, Controls: c.controls,
-		Event: func(json.RawMessage) error { return c.takeOver(ctx) },
+		Event: api.OnEvent(func(event api.JobEvent) error {
+			if event.Serving != 0 {
+				serving(event.Serving)
+			}
+			return c.takeOver(ctx)
+		}),
 	}
 }
 
@@ -146,6 +152,15 @@ func (c *console) relay(ctx context.Context, signals <-chan os.Signal) {
 			}
 		}
 	}
+}
+
+// remark prints a line of ibeji's own amid the job's output.
+func (c *console) remark(line string) {
+	ending := "\n"
+	if c.cooked.Load() != nil {
+		ending = "\r\n"
+	}
+	fmt.Fprint(os.Stderr, "ibeji: "+text.Visible(line)+ending)
 }
 
 func (c *console) detach() {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"ibeji/internal/api"
 	"ibeji/internal/paths"
@@ -140,7 +141,10 @@ func run(ctx context.Context, device string, request api.RunRequest, flags runFl
 	ctx, console := attachConsole(ctx, flags.terminal)
 	defer console.detach()
 	request.Input, request.Terminal = console.input, console.terminal
-	exit, err := api.Run.Stream(ctx, client, request, console.streams(ctx))
+	servers := newJobServers(ctx, client, console)
+	defer servers.close()
+	request.Servers = term.IsTerminal(syscall.Stderr)
+	exit, err := api.Run.Stream(ctx, client, request, console.streams(ctx, servers.tunnel))
 	if err != nil {
 		return err
 	}

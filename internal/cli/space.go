@@ -10,6 +10,7 @@ import (
 
 	"ibeji/internal/api"
 	"ibeji/internal/paths"
+	"ibeji/internal/text"
 )
 
 func spaceCommand() *cobra.Command {
@@ -55,7 +56,7 @@ func listSpaces(cmd *cobra.Command, _ []string) error {
 			if space.Mirror {
 				folders[1] += " (mirror)"
 			}
-			rows = append(rows, append([]string{space.Name, stateOf(space), fmt.Sprint(space.Files), size(space.Bytes)}, folders...))
+			rows = append(rows, append([]string{space.Name, stateOf(space), fmt.Sprint(space.Files), text.Size(space.Bytes)}, folders...))
 		}
 		table(rows...)
 		for _, space := range spaces {
@@ -83,7 +84,7 @@ func showTroubles(space api.Space, line func(string, ...any)) {
 		line("%s: %s; %s", space.Name, space.Reason.Message, space.Reason.Hint)
 	}
 	if space.Conflicts > 0 {
-		line("%s: %s; see `ibeji space conflicts %s`", space.Name, counted(space.Conflicts, "open conflict"), space.Name)
+		line("%s: %s; see `ibeji space conflicts %s`", space.Name, text.Counted(space.Conflicts, "open conflict"), space.Name)
 	}
 	const shown = 20
 	for _, problem := range space.Problems[:min(len(space.Problems), shown)] {
@@ -194,19 +195,4 @@ func spaceLogCommand() *cobra.Command {
 			table(rows...)
 		})
 	})
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
-
-func size(bytes int64) string {
-	amount, units := float64(bytes), []string{"B", "kB", "MB", "GB", "TB"}
-	for amount >= 999.5 && len(units) > 1 {
-		amount, units = amount/1000, units[1:]
-	}
-	return fmt.Sprintf("%.3g %s", amount, units[0])
 }

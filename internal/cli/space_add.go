@@ -1,16 +1,13 @@
 package cli
 
 import (
-	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"ibeji/internal/api"
+	"ibeji/internal/text"
 )
 
 func spaceAddCommand() *cobra.Command {
@@ -38,13 +35,13 @@ Write a folder on the twin as DEVICE:DIR.`,
 			if err != nil {
 				return err
 			}
-			bar := progressBar{shown: term.IsTerminal(syscall.Stderr)}
-			space, err := api.AddSpace.Stream(cmd.Context(), client, request, api.Streams{Event: api.OnEvent(bar.draw)})
+			bar := newProgressBar()
+			space, err := api.AddSpace.Stream(cmd.Context(), client, request, api.Streams{Event: api.OnEvent(fillingOf(bar)), Notice: bar.notice})
 			if bar.clear(); err != nil {
 				return err
 			}
 			return present(cmd, space, func(space api.Space) {
-				say("%s: %s (%s) in %s and %s:%s", space.Name, counted(int(space.Files), "file"), size(space.Bytes), space.Path, space.Twin, space.TwinPath)
+				say("%s: %s (%s) in %s and %s:%s", space.Name, text.Counted(int(space.Files), "file"), text.Size(space.Bytes), space.Path, space.Twin, space.TwinPath)
 				showTroubles(space, remark)
 			})
 		},
@@ -82,29 +79,19 @@ func placeFolders(cmd *cobra.Command, client api.Client, request *api.AddSpaceRe
 	return nil
 }
 
-// progressBar is drawn on a terminal, and nowhere else.
-type progressBar struct{ shown, drawn bool }
-
-func (b *progressBar) draw(space api.Space) error {
-	if !b.shown {
+// fillingOf says what a new space is doing.
+func fillingOf(bar *progressBar) func(api.Space) error {
+	sent := false
+	return func(space api.Space) error {
+		switch {
+		case space.ToSend > 0:
+			sent = true
+			return bar.draw(api.Progress{Done: space.Sent, Total: space.ToSend})
+		case sent:
+			bar.show("finishing")
+		default:
+			bar.show("reading and comparing the folders")
+		}
 		return nil
-	}
-	line := "reading and comparing the folders"
-	if b.drawn && space.ToSend == 0 && space.Files > 0 {
-		line = "finishing"
-	}
-	if space.ToSend > 0 {
-		const width = 30
-		filled := int(width * space.Sent / space.ToSend)
-		line = fmt.Sprintf("[%s%s] %3d%%  %s of %s", strings.Repeat("#", filled), strings.Repeat("-", width-filled), 100*space.Sent/space.ToSend, size(space.Sent), size(space.ToSend))
-		b.drawn = true
-	}
-	fmt.Fprint(os.Stderr, "\r\x1b[K", line)
-	return nil
-}
-
-func (b *progressBar) clear() {
-	if b.shown {
-		fmt.Fprint(os.Stderr, "\r\x1b[K")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ibeji/internal/api"
+	"ibeji/internal/text"
 )
 
 func conflictsCommand() *cobra.Command {
@@ -71,7 +72,7 @@ func trashCommand() *cobra.Command {
 			}
 			rows := [][]string{{"WHEN", "SIZE", "VERSION", "PATH"}}
 			for _, item := range items {
-				rows = append(rows, []string{clock(item.Time), size(item.Size), item.Version, string(item.Path)})
+				rows = append(rows, []string{clock(item.Time), text.Size(item.Size), item.Version, string(item.Path)})
 			}
 			table(rows...)
 		})

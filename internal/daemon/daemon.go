@@ -14,6 +14,7 @@ import (
 
 	"ibeji/client"
 	"ibeji/internal/api"
+	"ibeji/internal/desktop"
 	"ibeji/internal/event"
 	"ibeji/internal/gate"
 	"ibeji/internal/host"
@@ -22,12 +23,15 @@ import (
 	"ibeji/internal/localapi"
 	"ibeji/internal/login"
 	"ibeji/internal/op"
+	"ibeji/internal/place"
+	"ibeji/internal/ports"
 	"ibeji/internal/service"
 	"ibeji/internal/space"
 	"ibeji/internal/state"
 	"ibeji/internal/stockssh"
 	"ibeji/internal/trace"
 	"ibeji/internal/transport"
+	"ibeji/internal/tunnel"
 	"ibeji/pair"
 	"ibeji/sshd"
 )
@@ -125,7 +129,15 @@ func (d *daemon) serve(ctx context.Context, stop func()) error {
 	if err != nil {
 		return err
 	}
-	server.Calls, server.Link, pairing.Link, pairing.Spaces = table, link, link, spaces
+	browser, err := desktop.WriteBrowser(d.Dir, executable)
+	if err != nil {
+		return err
+	}
+	tunnels, err := tunnel.Start(ctx, d.Dir.Path("tunnels.json"), link, d.events.Publish)
+	if err != nil {
+		return err
+	}
+	server.Calls, server.Link, pairing.Link, pairing.Spaces, pairing.Tunnels = table, link, link, spaces, tunnels
 	if err := pairing.Restore(); err != nil {
 		return err
 	}
@@ -133,7 +145,13 @@ func (d *daemon) serve(ctx context.Context, stop func()) error {
 	profile := login.Start(ctx, d.Account, os.Environ(), string(d.Dir))
 	defer profile.Wait()
 	pairing.Register(table)
-	service.Commands{Machine: d.name, Profile: profile, Jobs: jobs, Spaces: spaces}.Register(table)
+	places, listeners := &place.Map{Machine: d.name, Home: d.Account.Home, State: string(d.Dir), Spaces: spaces.Roots}, &ports.Lister{}
+	service.Commands{Machine: d.name, Profile: profile, Jobs: jobs, Spaces: spaces, Ports: listeners, Browser: browser}.Register(table)
+	service.Files{Places: places}.Register(table)
+	service.Copies{Places: places, Link: link}.Register(table)
+	service.Ports{Machine: d.name, Lister: listeners}.Register(table)
+	service.Tunnels{Manager: tunnels, Link: link}.Register(table)
+	service.Opener{Machine: d.name, Profile: profile, Tunnels: tunnels}.Register(table)
 	service.Spaces{Manager: spaces}.Register(table)
 	(&service.Info{Machine: d.name, Profile: profile}).Register(table)
 	service.Access{Gate: d.gate, Changed: link.Announce}.Register(table)
@@ -150,6 +168,7 @@ func (d *daemon) serve(ctx context.Context, stop func()) error {
 	d.Ready(d.name, listen)
 	parts.Wait()
 	link.Wait()
+	tunnels.Wait()
 	slog.Info("stopped")
 	return nil
 }

@@ -31,6 +31,8 @@ type Gate struct {
 	upkeep  *time.Timer
 	prompts []*prompt
 	passes  map[*Pass]struct{}
+	// topics has when each approved one lapses.
+	topics map[topic]time.Time
 }
 
 // Open loads the policy of the machine called machine. publish must not wait.
@@ -40,6 +42,7 @@ func Open(machine, path string, publish func(api.Event)) (*Gate, error) {
 		file:    state.File[Policy]{Path: path, Version: 1, Check: Policy.check},
 		publish: publish,
 		passes:  map[*Pass]struct{}{},
+		topics:  map[topic]time.Time{},
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -72,11 +75,12 @@ type Request struct {
 type Pass struct {
 	// Reason says what allowed it.
 	Reason string
+	// Approved is set if that was a person's answer to this very request, or to its topic.
+	Approved bool
 
-	gate     *Gate
-	request  Request
-	approved bool
-	end      context.CancelCauseFunc
+	gate    *Gate
+	request Request
+	end     context.CancelCauseFunc
 }
 
 // Admit is the gate. The work must run under the context that it returns, which
@@ -104,6 +108,9 @@ func (g *Gate) Admit(ctx context.Context, request Request) (context.Context, *Pa
 func (p *Pass) Release() {
 	p.gate.mu.Lock()
 	defer p.gate.mu.Unlock()
+	if p.Approved && p.gate.approvedTopic(p.request, time.Now()) {
+		p.gate.renewTopic(p.request, time.Now())
+	}
 	delete(p.gate.passes, p)
 	p.end(nil)
 }
@@ -111,16 +118,25 @@ func (p *Pass) Release() {
 func (g *Gate) decide(pass *Pass) (*prompt, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	decision := g.policy.Decide(pass.request.Who, pass.request.Action, time.Now())
-	switch decision.Level {
-	case api.Allow:
+	now := time.Now()
+	switch decision := g.policy.Decide(pass.request.Who, pass.request.Action, now); {
+	case decision.Level == api.Allow:
 		g.allow(pass, decision)
 		return nil, nil
-	case api.Ask:
+	case decision.Level == api.Ask && g.approvedTopic(pass.request, now):
+		g.approve(pass, "approved earlier", now)
+		return nil, nil
+	case decision.Level == api.Ask:
 		return g.openPrompt(pass, decision.Open)
 	default:
 		return nil, g.refusal(pass.request.Who, decision)
 	}
+}
+
+func (g *Gate) approve(pass *Pass, reason string, now time.Time) {
+	pass.Reason, pass.Approved = reason, true
+	g.passes[pass] = struct{}{}
+	g.renewTopic(pass.request, now)
 }
 
 func (g *Gate) allow(pass *Pass, decision Decision) {
@@ -192,6 +208,7 @@ func (g *Gate) Change(edit Edit) error {
 
 // enforce brings prompts and live use into line with a policy that has changed.
 func (g *Gate) enforce(now time.Time) {
+	clear(g.topics)
 	for _, waiting := range slices.Clone(g.prompts) {
 		request := waiting.pass.request
 		why := api.Errorf(api.Denied, "access changed on %s, which withdrew the prompt", g.machine).Hintf("ask again")
@@ -204,7 +221,7 @@ func (g *Gate) enforce(now time.Time) {
 		decision := g.policy.Decide(pass.request.Who, pass.request.Action, now)
 		if decision.Level == api.Deny {
 			pass.end(g.refusal(pass.request.Who, decision))
-		} else if decision.Level == api.Ask && !pass.approved {
+		} else if decision.Level == api.Ask && !pass.Approved {
 			pass.end(api.Errorf(api.Denied, "the access that allowed this on %s has ended", g.machine).Hintf("ask again, and a person there will be prompted"))
 		}
 	}

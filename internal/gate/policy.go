@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"ibeji/internal/api"
+	"ibeji/internal/paths"
 )
 
 // Policy is all that this machine's person has decided. It is a value: the
@@ -35,6 +36,11 @@ type Action struct {
 	Command *api.RunRequest
 	// Space is the ID of the space that the command runs in, if any.
 	Space string
+	// Folder is set for work on files that all lie in it, if a rule may cover them.
+	Folder api.Raw
+	// Topic is set for what is asked over and over, as each connection to a port is.
+	// One answer then does for all, until none has been in use for TopicTime.
+	Topic string
 	// Standing marks the use of a space, which a person approved when it was added.
 	// Only a deny stops it.
 	Standing bool
@@ -154,6 +160,10 @@ func answers(rule api.Rule, who api.Asker, capability api.Capability, action Act
 	case api.InSpace:
 		return command != nil && action.Space != "" && action.Space == rule.Space
 	case api.Always:
+		if rule.Folder != "" {
+			_, within := paths.Relative(string(action.Folder), string(rule.Folder))
+			return within
+		}
 		return command != nil && slices.Equal(command.Command, rule.Command) && command.Cwd == rule.Cwd &&
 			slices.Equal(sealed(rule.ID, command.Env), rule.Env) && (rule.Piped || command.Input != api.PipedInput)
 	default:

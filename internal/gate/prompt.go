@@ -50,6 +50,10 @@ func describe(request Request, open []api.Capability) api.Approval {
 			approval.Choices = append(approval.Choices, api.InSpace)
 		}
 	}
+	if action.Folder != "" {
+		approval.Choices = append(approval.Choices, api.Always)
+		approval.Details = append(approval.Details, api.Detail{Label: "always", Text: "would cover all in " + text.Visible(string(action.Folder)) + ", but for private files and .git"})
+	}
 	if !action.InPerson {
 		approval.Choices = append(approval.Choices, api.ForATime)
 	}
@@ -136,29 +140,39 @@ func (g *Gate) Answer(answer api.AnswerRequest) (api.Approval, error) {
 		return api.Approval{}, err
 	}
 	if answer.Choice == api.Refuse {
-		g.closePrompt(waiting, api.Errorf(api.Declined, "the person at %s said no", g.machine).Hintf("ask them before trying again"))
+		for _, each := range g.alike(waiting) {
+			g.closePrompt(each, api.Errorf(api.Declined, "the person at %s said no", g.machine).Hintf("ask them before trying again"))
+		}
 		return waiting.approval, nil
 	}
 
-	waiting.pass.Reason = "approved once"
+	reason := "approved once"
 	if answer.Choice != api.Once {
 		next, rule := g.policy, newRule(waiting, answer, now)
 		next.Rules = append(slices.Clone(next.Rules), rule)
 		if err := g.file.Save(next); err != nil {
 			return api.Approval{}, err
 		}
-		g.policy, waiting.pass.Reason = next, "approved as rule "+rule.ID
+		g.policy, reason = next, "approved as rule "+rule.ID
 		defer g.applyNewRule(now)
 	}
-	waiting.pass.approved = true
-	g.passes[waiting.pass] = struct{}{}
-	g.closePrompt(waiting, nil)
+	for _, each := range g.alike(waiting) {
+		g.approve(each.pass, reason, now)
+		g.closePrompt(each, nil)
+	}
 	return waiting.approval, nil
+}
+
+// alike returns a prompt, and the others that its answer answers.
+func (g *Gate) alike(answered *prompt) []*prompt {
+	return without(g.prompts, func(other *prompt) bool {
+		return other != answered && !other.pass.request.sameTopic(answered.pass.request)
+	})
 }
 
 func checkAnswer(answer api.AnswerRequest, approval api.Approval) error {
 	if !slices.Contains(approval.Choices, answer.Choice) {
-		why := map[api.Choice]string{api.Always: ": it would allow anything", api.InSpace: ": it is not a command in a space"}[answer.Choice]
+		why := map[api.Choice]string{api.Always: ": it would allow too much", api.InSpace: ": it is not a command in a space"}[answer.Choice]
 		return api.Errorf(api.Usage, "%q is not offered for this prompt%s", answer.Choice, why).
 			Hintf("it takes: %s", strings.Join(api.Strings[string](approval.Choices), ", "))
 	}
@@ -171,11 +185,13 @@ func checkAnswer(answer api.AnswerRequest, approval api.Approval) error {
 func newRule(waiting *prompt, answer api.AnswerRequest, now time.Time) api.Rule {
 	action := waiting.pass.request.Action
 	rule := api.Rule{ID: api.NewID(), Who: waiting.approval.Who, Kind: answer.Choice, Capabilities: waiting.approval.Capabilities, Created: now}
-	switch answer.Choice {
-	case api.Always:
+	switch {
+	case answer.Choice == api.Always && action.Command == nil:
+		rule.Folder = action.Folder
+	case answer.Choice == api.Always:
 		rule.Command, rule.Cwd, rule.Env = action.Command.Command, action.Command.Cwd, sealed(rule.ID, action.Command.Env)
 		rule.Piped = action.Command.Input == api.PipedInput || action.Command.Input == api.UnknownInput
-	case api.InSpace:
+	case answer.Choice == api.InSpace:
 		rule.Space, rule.Cwd = action.Space, action.Command.Cwd
 	default:
 		rule.Expires = after(now, answer.For)

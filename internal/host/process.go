@@ -43,7 +43,7 @@ func Lineage(pid int) []int {
 // A shell with job control makes one for each pipeline.
 func SessionGroups(session int) []int {
 	var groups []int
-	for _, pid := range processes() {
+	for _, pid := range Processes() {
 		if sid, err := unix.Getsid(pid); err != nil || sid != session {
 			continue
 		}

@@ -23,7 +23,11 @@ func parentOf(pid int) (parent int, ok bool) {
 	return int(info.Eproc.Ppid), true
 }
 
-func processes() []int {
+// Arguments returns a process's arguments, apart by NULs. Its environment follows them.
+func Arguments(pid int) string { return string(environment(pid)) }
+
+// Processes lists every process.
+func Processes() []int {
 	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
 	pids := make([]int, len(all))
 	for i := range all {

@@ -29,7 +29,14 @@ func parentOf(pid int) (parent int, ok bool) {
 	return parent, err == nil
 }
 
-func processes() []int {
+// Arguments returns a process's arguments, apart by NULs.
+func Arguments(pid int) string {
+	words, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return string(words)
+}
+
+// Processes lists every process.
+func Processes() []int {
 	entries, _ := os.ReadDir("/proc")
 	var pids []int
 	for _, entry := range entries {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -104,6 +105,12 @@ func (j *Job) signalSession(signal syscall.Signal) {
 	for _, group := range host.SessionGroups(j.process.Pid) {
 		_ = syscall.Kill(-group, signal)
 	}
+}
+
+// Started reports whether a process is the job's own, or one of its offspring.
+func (j *Job) Started(pid int) bool {
+	session, _ := unix.Getsid(pid)
+	return session == j.process.Pid || slices.Contains(host.Lineage(pid), j.process.Pid)
 }
 
 // Control signals the job's process group or resizes its terminal. What makes

@@ -12,6 +12,7 @@ import (
 
 	"ibeji/internal/api"
 	"ibeji/internal/gate"
+	"ibeji/internal/trace"
 )
 
 // Remote returns the handler of calls from another machine, whose key has been
@@ -127,23 +128,46 @@ func (c *call) perform(ctx context.Context, asker func(gate.Action) api.Asker) (
 	if err != nil {
 		return nil, err
 	}
-	who := asker(plan.Action)
-	if who != "" {
-		c.entry.Who = who
-		var pass *gate.Pass
-		ctx, pass, err = c.table.Gate.Admit(ctx, gate.Request{Who: who, Via: c.header.Via, Action: plan.Action, Waiting: c.waiting})
-		if err != nil {
-			c.entry.Decision = string(api.AsError(err).Code)
-			if api.Is(err, api.Deadline) {
-				err = api.Errorf(api.Deadline, "the time allowed ran out before anyone at %s answered, so nothing ran", c.table.Machine).Hintf("give a longer --timeout, or none")
-			}
-			return nil, err
-		}
-		defer pass.Release()
-		c.entry.Decision = pass.Reason
-		c.record(api.Allowed)
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	call := Call{Streams: c.streams, Who: asker(plan.Action), Agent: c.header.Agent, Via: c.header.Via, Admit: func(gate.Action) (bool, error) { return true, nil }}
+	if call.Who == "" {
+		return plan.Do(ctx, call)
 	}
-	return plan.Do(ctx, Call{Streams: c.streams, Who: who, Agent: c.header.Agent})
+	c.entry.Who = call.Who
+	ctx, pass, err := c.admit(ctx, plan.Action)
+	if err != nil {
+		return nil, err
+	}
+	defer pass.Release()
+	c.record(api.Allowed)
+	call.Admit = func(action gate.Action) (bool, error) { return c.admitMore(ctx, end, action) }
+	return plan.Do(ctx, call)
+}
+
+func (c *call) admit(ctx context.Context, action gate.Action) (context.Context, *gate.Pass, error) {
+	ctx, pass, err := c.table.Gate.Admit(ctx, gate.Request{Who: c.entry.Who, Via: c.header.Via, Action: action, Waiting: c.waiting})
+	if err == nil {
+		c.entry.Decision = pass.Reason
+	} else if c.entry.Decision = string(api.AsError(err).Code); api.Is(err, api.Deadline) {
+		err = api.Errorf(api.Deadline, "the time allowed ran out before anyone at %s answered, so nothing ran", c.table.Machine).Hintf("give a longer --timeout, or none")
+	}
+	return ctx, pass, err
+}
+
+// admitMore is Call.Admit. In the trace it is a request of its own.
+func (c *call) admitMore(ctx context.Context, endCall context.CancelCauseFunc, action gate.Action) (inPerson bool, err error) {
+	more := c.table.newCall(c.entry.Who, c.entry.Device, c.header, c.streams)
+	more.entry.Request = trace.Clean(action.Summary)
+	ctx, pass, err := more.admit(ctx, action)
+	if more.recordEnd(nil, err); err != nil {
+		return false, err
+	}
+	context.AfterFunc(ctx, func() {
+		endCall(context.Cause(ctx))
+		pass.Release()
+	})
+	return pass.Approved, nil
 }
 
 func (c *call) waiting(approval api.Approval) {

@@ -42,6 +42,12 @@ type Call struct {
 	Who api.Asker
 	// Agent is the name that the caller gave, if it is one.
 	Agent string
+	// Via names the caller's client.
+	Via string
+	// Admit passes the gate again, for what the handler has found out since. The leave
+	// lasts as long as the call, which ends if it is taken away. inPerson is set if it
+	// came from a person, and not from a grant or a rule.
+	Admit func(gate.Action) (inPerson bool, err error)
 }
 
 // Plan is a request, understood: what it would do, and the doing of it. One

@@ -63,8 +63,9 @@ func Inside(path, folder string) (relative string, ok bool) {
 
 // PrivateUnderHome reports whether a path relative to home is in one of its private parts.
 func PrivateUnderHome(relative string) bool {
-	top, _, _ := strings.Cut(strings.ToLower(relative), "/")
-	return top != "." && strings.HasPrefix(top, ".") || top == "library" || top == "snap"
+	top, _, _ := strings.Cut(relative, "/")
+	folded := Fold(top)
+	return top != "." && (folded == "" || folded[0] == '.') || folded == "library" || folded == "snap"
 }
 
 var (
@@ -76,26 +77,42 @@ var (
 
 // IsSecret reports whether a file is named like a secret.
 func IsSecret(name string) bool {
-	name = strings.ToLower(name)
+	name = Fold(name)
 	ends := func(ending string) bool { return strings.HasSuffix(name, ending) }
 	starts := func(start string) bool { return strings.HasPrefix(name, start) }
 	return !slices.ContainsFunc(sampleEndings, ends) &&
 		(slices.Contains(secretNames, name) || slices.ContainsFunc(secretEndings, ends) || slices.ContainsFunc(secretStarts, starts))
 }
 
-// IsGit reports whether some disk would take a name for ".git": in another case,
-// with characters that HFS+ skips, or as FAT and NTFS shorten or trim it.
+// Fold returns a name as the most lenient disk reads it: in any case, without the
+// characters that HFS+ skips, and without the ending that FAT and NTFS trim.
+func Fold(name string) string {
+	return strings.TrimRight(strings.Map(func(r rune) rune {
+		switch {
+		case r <= unicode.MaxASCII:
+			return unicode.ToLower(r)
+		case unicode.Is(unicode.Cf, r):
+			return -1
+		default:
+			return unicode.ToLower(unicode.ToUpper(r))
+		}
+	}, name), ". ")
+}
+
+// IsGit reports whether some disk would take a name for ".git".
 func IsGit(name string) bool {
 	if !strings.ContainsAny(name, "gG") {
 		return false
 	}
-	name = strings.Map(func(r rune) rune {
-		if r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) {
-			return -1
-		}
-		return r
-	}, name)
 	name, _, _ = strings.Cut(name, ":")
-	name = strings.TrimRight(name, ". ")
-	return strings.EqualFold(name, ".git") || strings.EqualFold(name, "git~1")
+	name = Fold(name)
+	return name == ".git" || name == "git~1"
+}
+
+// Staging starts the name of a folder in which files are put together.
+const Staging = ".ibeji-staging"
+
+// IsStaging reports whether some disk would take a name for such a folder's.
+func IsStaging(name string) bool {
+	return len(name) >= len(Staging) && strings.HasPrefix(Fold(name), Staging)
 }

@@ -14,6 +14,7 @@ import (
 	"ibeji/internal/op"
 	"ibeji/internal/space"
 	"ibeji/internal/stockssh"
+	"ibeji/internal/tunnel"
 	"ibeji/pair"
 )
 
@@ -25,6 +26,7 @@ type Pairing struct {
 	Gate    *gate.Gate
 	SSH     stockssh.Files
 	Spaces  *space.Manager
+	Tunnels *tunnel.Manager
 	Publish func(api.Event)
 }
 
@@ -114,7 +116,7 @@ func (p *Pairing) unpair(context.Context, op.Call, api.None) (api.Unpaired, erro
 // Forget ends the pairing, and with it all that the twin is doing here.
 func (p *Pairing) Forget() error {
 	defer p.Publish(api.Event{Kind: api.DevicesChanged})
-	return errors.Join(p.Trust.End(), p.Gate.Change(gate.Reset("", api.NoMode)), p.SSH.Clear(), p.Spaces.RemoveAll())
+	return errors.Join(p.Trust.End(), p.Gate.Change(gate.Reset("", api.NoMode)), p.SSH.Clear(), p.Spaces.RemoveAll(), p.Tunnels.RemoveAll())
 }
 
 // Restore brings the policy and ssh's files into line with the record of the twin,
@@ -128,7 +130,7 @@ func (p *Pairing) Restore() error {
 		}
 	}
 	if !paired {
-		return errors.Join(p.SSH.Clear(), p.Spaces.RemoveAll())
+		return errors.Join(p.SSH.Clear(), p.Spaces.RemoveAll(), p.Tunnels.RemoveAll())
 	}
 	_, err := p.SSH.Write(pairing.Name, pairing.Key.String())
 	return err

@@ -22,6 +22,7 @@ import (
 	"ibeji/internal/login"
 	"ibeji/internal/op"
 	"ibeji/internal/paths"
+	"ibeji/internal/ports"
 	"ibeji/internal/space"
 	"ibeji/internal/text"
 )
@@ -32,6 +33,9 @@ type Commands struct {
 	Profile *login.Profile
 	Jobs    *job.Runner
 	Spaces  *space.Manager
+	Ports   *ports.Lister
+	// Browser is the program that opens a URL on the twin.
+	Browser string
 }
 
 // Register adds the operation to a table.
@@ -153,8 +157,11 @@ func (c Commands) run(ctx context.Context, call op.Call, request api.RunRequest)
 		return api.Exit{}, err
 	}
 	// If the caller is gone, Wait finds out.
-	_ = call.Emit(api.Started{Job: running.ID})
+	_ = call.Emit(api.JobEvent{Job: running.ID})
 
+	if request.Servers && call.Who != "" {
+		defer announceServers(ctx, call, running, c.Ports)()
+	}
 	var steering sync.WaitGroup
 	defer steering.Wait()
 	over := make(chan struct{})
@@ -185,6 +192,10 @@ func (c Commands) spec(ctx context.Context, call op.Call, request api.RunRequest
 		spec.Input = call.Input
 	}
 	asked := slices.Concat(request.Ambient, api.Strings[string](request.Env))
+	if call.Who != "" {
+		// Whoever would look at the page is at the other machine.
+		asked = slices.Insert(asked, 0, "BROWSER="+c.Browser)
+	}
 	if len(request.Command) == 0 && request.Terminal != nil {
 		// A person's shell reads the profile for itself, greeting and all.
 		spec.Program, spec.Args, spec.Env = c.Profile.Shell, []string{c.Profile.LoginName()}, c.Profile.Base.With(asked...)

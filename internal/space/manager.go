@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,13 +16,17 @@ import (
 	"ibeji/internal/gate"
 	"ibeji/internal/paths"
 	"ibeji/internal/state"
+	"ibeji/internal/transport"
 )
+
+// via names sync in the trace.
+const via = "sync"
 
 // Twin is the way to the other machine.
 type Twin interface {
 	Resolve(device string) (string, error)
 	Call(context.Context, api.Header, api.Streams) (json.RawMessage, error)
-	Stream(context.Context, api.Header) (io.ReadWriteCloser, error)
+	Stream(ctx context.Context, header api.Header, notice func(string)) (*transport.Stream, error)
 }
 
 // Options is what spaces need of the rest of the daemon.
@@ -108,6 +111,14 @@ func (m *Manager) All() []*Space {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(m.spaces), func(s *Space) bool { return s.offered })
+}
+
+// Roots lists the spaces' folders.
+func (m *Manager) Roots() (roots []string) {
+	for _, s := range m.All() {
+		roots = append(roots, string(s.Root))
+	}
+	return roots
 }
 
 // Named finds a space by its name.
@@ -196,14 +207,9 @@ func (m *Manager) twinName() string {
 	return name
 }
 
-func header[Request, Reply any](op api.Op[Request, Reply], agent string, request Request) api.Header {
-	encoded, _ := json.Marshal(request)
-	return api.Header{Op: op.Name, Via: "sync", Agent: agent, Request: encoded}
-}
-
 // ask makes a call on the twin, for caller.
 func ask[Request, Reply any](ctx context.Context, m *Manager, caller Caller, op api.Op[Request, Reply], request Request) (reply Reply, err error) {
-	encoded, err := m.Twin.Call(ctx, header(op, caller.Agent, request), api.Streams{Notice: caller.Notice})
+	encoded, err := m.Twin.Call(ctx, op.Header(via, caller.Agent, request), api.Streams{Notice: caller.Notice})
 	if err == nil {
 		err = json.Unmarshal(encoded, &reply)
 	}

@@ -204,7 +204,7 @@ func (s *Space) connect() error {
 		return err
 	}
 	defer pass.Release()
-	stream, err := m.Twin.Stream(ctx, header(api.SyncSpace, "", s.ref()))
+	stream, err := m.Twin.Stream(ctx, api.SyncSpace.Header(via, "", s.ref()), nil)
 	if err != nil {
 		return err
 	}

@@ -63,3 +63,29 @@ func Shorten(s string, limit int) string {
 	}
 	return strings.ToValidUTF8(s[:limit], "") + "…"
 }
+
+// Counted returns a number with its noun.
+func Counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// Size returns a number of bytes as people say it.
+func Size(bytes int64) string {
+	amount, units := float64(bytes), []string{"B", "kB", "MB", "GB", "TB"}
+	for amount >= 999.5 && len(units) > 1 {
+		amount, units = amount/1000, units[1:]
+	}
+	return fmt.Sprintf("%.3g %s", amount, units[0])
+}
+
+// VisibleLine is Visible for a line of a file, which keeps its tabs.
+func VisibleLine(line string) string {
+	cells := strings.Split(line, "\t")
+	for i, cell := range cells {
+		cells[i] = Visible(cell)
+	}
+	return strings.Join(cells, "\t")
+}

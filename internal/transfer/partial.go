@@ -94,7 +94,7 @@ func (r *Receiver) receive(p *partial) error {
 	}
 	gathered := sinks.Get().(*sink)
 	gathered.drain = out.add
-	err := r.decoder.decode(gathered, p.Size-p.want.Offset, p.old, &p.Hash)
+	err := r.decoder.decode(gathered, p.limit()-p.want.Offset, p.old, &p.Hash)
 	gathered.buf, gathered.drain = out.add(gathered.buf), nil
 	sinks.Put(gathered)
 	if err == nil {
@@ -145,7 +145,7 @@ func (f *partialFile) add(content []byte) (empty []byte) {
 
 // complete gives the file its own name and mode, if it is the one that was announced.
 func (f *partialFile) complete() error {
-	if f.err == nil && (f.size != f.Size || Hash(f.sum.Sum(nil)) != f.Hash) {
+	if f.err == nil && !f.accept(f.size, Hash(f.sum.Sum(nil))) {
 		return ErrMismatch
 	}
 	stat, err := f.fd.Stat()

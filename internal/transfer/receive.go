@@ -40,6 +40,8 @@ type Incoming struct {
 	Perm uint32
 	// Hash is what it is checked against. If it is zero, the sender's is filled in.
 	Hash Hash
+	// Latest is as the sender's. Size is then filled in too.
+	Latest bool
 	// Version tells a large file from every other, so that a later try can go on with it.
 	Version string
 	// Old, if set, is an older version of OldSize bytes. A large file is then sent as a delta.
@@ -88,7 +90,7 @@ func (r *Receiver) Expect(file *Incoming) error {
 	if r.next.sink == nil {
 		r.next.sink = sinks.Get().(*sink)
 	}
-	if r.err = file.settle(r.decoder.decode(r.next.sink, file.Size, basis{}, &file.Hash)); r.err != nil {
+	if r.err = file.settle(r.decoder.decode(r.next.sink, file.limit(), basis{}, &file.Hash)); r.err != nil {
 		return r.err
 	}
 	r.next.files, r.next.ends = append(r.next.files, file), append(r.next.ends, len(r.next.buf))
@@ -115,6 +117,21 @@ func (r *Receiver) Finish() error {
 	return r.err
 }
 
+func (f *Incoming) limit() int64 {
+	if f.Latest {
+		return mostGrown(f.Size)
+	}
+	return f.Size
+}
+
+// accept checks what has arrived.
+func (f *Incoming) accept(size int64, hash Hash) bool {
+	if f.Latest && hash == f.Hash {
+		f.Size = size
+	}
+	return size == f.Size && hash == f.Hash
+}
+
 // settle parts a file's own failure, which it keeps, from the stream's.
 func (f *Incoming) settle(err error) (streamErr error) {
 	if _, own := errors.AsType[*FileError](err); !own {
@@ -131,7 +148,7 @@ func (r *Receiver) write(b bundle) {
 		start = b.ends[i]
 		switch r.done.Add(file.Size); {
 		case file.Err != nil:
-		case int64(len(content)) != file.Size || sha256.Sum256(content) != file.Hash:
+		case !file.accept(int64(len(content)), sha256.Sum256(content)):
 			file.Err = ErrMismatch
 		default:
 			file.Err = nofollow.Create(r.dir, file.Name, content, file.Perm, file.Written)

@@ -29,7 +29,12 @@ type Outgoing struct {
 	// Hashed is set if the receiver does not know the file's hash. That is then worked
 	// out on the way. It is told to Hashed, whose error withdraws the file.
 	Hashed func(*nofollow.File, Hash) error
+	// Latest goes with Hashed. The file is then sent whole, at the size that it has when opened.
+	Latest bool
 }
+
+// mostGrown is how large a file may have become since it was announced.
+func mostGrown(size int64) int64 { return 2*size + LargeFile }
 
 // Sender sends a batch of files, in the order that a Receiver expects them. Its errors
 // are the stream's: a file that cannot be read is given up on, and the receiver told why.
@@ -78,6 +83,11 @@ func (s *Sender) read(file Outgoing, want Want) (hash []byte, err error) {
 	}
 	defer opened.Close()
 	size := file.Size - want.Offset
+	if file.Latest {
+		if size = opened.Opened.Size - want.Offset; size < 0 || opened.Opened.Size > mostGrown(file.Size) {
+			return nil, ErrMismatch
+		}
+	}
 	rest := io.NewSectionReader(opened, want.Offset, size)
 	if s.done.Add(want.Offset); file.Hashed == nil {
 		return nil, s.content(rest, size, want)

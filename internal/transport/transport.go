@@ -22,10 +22,8 @@ const (
 	// CallChannel carries one call. Its first bytes come with the opening.
 	CallChannel = "call@ibeji"
 	// StreamChannel carries one call whose input and output are the channel's own
-	// bytes, for bulk data. Its header comes with the opening, and its error, if it
-	// ends with one, as a request of the type FailureRequest.
-	StreamChannel  = "stream@ibeji"
-	FailureRequest = "failure@ibeji"
+	// bytes, for bulk data. Its header comes with the opening. See Stream.
+	StreamChannel = "stream@ibeji"
 	// CarryChannel carries a whole SSH connection to the other end's server.
 	CarryChannel = "ssh@ibeji"
 	// PairChannel is the only one that a stranger can open.

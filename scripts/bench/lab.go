@@ -87,7 +87,7 @@ func (l *lab) startOpenSSH(ctx context.Context) error {
 	key, address := l.path("key"), l.network.Ends[1].Address
 	err = errors.Join(
 		exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key).Run(),
-		l.write("sshd_config", "ListenAddress %s\nHostKey %s\nAuthorizedKeysFile %[2]s.pub\nStrictModes no\nPidFile none\nSetEnv HOME=%s PATH=%s\n",
+		l.write("sshd_config", "ListenAddress %s\nHostKey %s\nAuthorizedKeysFile %[2]s.pub\nStrictModes no\nPidFile none\nSubsystem sftp internal-sftp\nSetEnv HOME=%s PATH=%s\n",
 			address, key, l.desktop.Home, os.Getenv("PATH")),
 		l.write("ssh_config", "HostName %s\nIdentityFile %s\nIdentitiesOnly yes\nCiphers aes128-gcm@openssh.com\nStrictHostKeyChecking accept-new\n"+
 			"UserKnownHostsFile %s\nControlPath %s\nLogLevel error\nConnectionAttempts 10\n", address, key, l.path("known_hosts"), l.path("master")),
@@ -107,6 +107,12 @@ func (l *lab) startOpenSSH(ctx context.Context) error {
 		return err
 	}
 	return until(ctx, "the ssh master", func() bool { return l.ssh(ctx, "true").Run() == nil })
+}
+
+// shape limits the link to a rate, as tc spells one.
+func (l *lab) shape(ctx context.Context, rate string) error {
+	words := strings.Fields("qdisc add dev " + scratch.Device + " root tbf rate " + rate + " burst 256k latency 20ms")
+	return errors.Join(l.laptop.Command(ctx, "tc", words...).Run(), l.desktop.Command(ctx, "tc", words...).Run())
 }
 
 func (l *lab) path(name string) string { return filepath.Join(l.root, name) }
@@ -154,7 +160,7 @@ func until(ctx context.Context, what string, ready func() bool) error {
 func describeMachine() {
 	for _, command := range []string{
 		`echo "$(nproc) cores of$(grep -m1 'model name' /proc/cpuinfo | cut -d: -f2), $(uname -sr), $(df --output=fstype "${TMPDIR:-/tmp}" | tail -1)"`,
-		"ssh -V", "rsync --version", "syncthing --version | cut -d' ' -f1,2",
+		"ssh -V", "rsync --version", "rg --version", "syncthing --version | cut -d' ' -f1,2",
 	} {
 		output, _ := exec.Command("sh", "-c", command).CombinedOutput()
 		first, _, _ := strings.Cut(string(output), "\n")

@@ -31,6 +31,18 @@ var rows = []row{
 	{"save until visible", saveToVisible},
 	{"first sync", firstSyncFast},
 	{"first sync at 300 Mbit/s", firstSyncShaped},
+	{"copy 1 GiB", copyBesideRsync},
+	{"copy 1 GiB", copyBesideScp},
+	{"copy 1 GiB at 1 Gbit/s", copyShaped},
+	{"copy it again, 1 MiB inserted", copyAgain},
+	{"copy the tree", copyTree},
+	{"search, literal", searching("-F", "ErrUnexpectedEOF")},
+	{"search, regex", searching(`func \w+Handler\(`)},
+	{"search, any case", searching("-i", "deadline exceeded")},
+	{"search, regex with no literal", searching(`[A-Z]{5}[0-9]{4}[a-z]`)},
+	{"search, many matches", searching("func (", "-F")},
+	{"tunnel, 2 GiB", tunnelThroughput},
+	{"peak memory, copying 4 GiB", copyMemory},
 	{"idle memory", idleMemory},
 	{"idle memory, tree shared", idleMemoryShared},
 	{"idle CPU, tree shared", idleCPUShared},
@@ -40,8 +52,12 @@ var rows = []row{
 func main() {
 	binary := flag.String("ibeji", "bin/ibeji", "the binary to time")
 	only := flag.String("only", "", "time only the rows that match this pattern")
+	flag.Func("serve", "be the server of the tunnel's row, on this port", serve)
+	fetchFrom := flag.String("fetch", "", "be its client, on this port")
 	flag.Parse()
-	if err := run(*binary, *only); err != nil {
+	if *fetchFrom != "" {
+		fetch(*fetchFrom)
+	} else if err := run(*binary, *only); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -82,6 +83,15 @@ func sample(rounds int, trials ...trial) ([]figure, error) {
 
 // printing times a command that has to succeed, and to print exactly want.
 func printing(want string, command func() *exec.Cmd) trial {
+	return printingLike(want, command, func(printed string) string { return printed })
+}
+
+func printingInAnyOrder(want string, command func() *exec.Cmd) trial {
+	return printingLike(want, command, func(printed string) string { return strings.Join(slices.Sorted(strings.Lines(printed)), "") })
+}
+
+func printingLike(want string, command func() *exec.Cmd, normal func(string) string) trial {
+	want = normal(want)
 	return func() (time.Duration, error) {
 		var stdout, stderr bytes.Buffer
 		cmd := command()
@@ -89,8 +99,8 @@ func printing(want string, command func() *exec.Cmd) trial {
 		began := time.Now()
 		err := cmd.Run()
 		took := time.Since(began)
-		if err != nil || stdout.String() != want {
-			return 0, fmt.Errorf("%s printed %q and not %q (%v): %s", cmd, stdout.String(), want, err, stderr.String())
+		if err != nil || normal(stdout.String()) != want {
+			return 0, fmt.Errorf("%s printed %.500q and not %.500q (%v): %s", cmd, stdout.String(), want, err, stderr.String())
 		}
 		return took, nil
 	}
@@ -108,16 +118,16 @@ func cpuTime(process *os.Process) (total time.Duration) {
 	return total
 }
 
-var residentLine = regexp.MustCompile(`VmRSS:\s+(\d+) kB`)
+var residentLine, peakLine = regexp.MustCompile(`VmRSS:\s+(\d+) kB`), regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
 
-// residentMB is the memory of the largest of the processes, program text included.
-func residentMB(processes ...*os.Process) (largest float64, err error) {
+// memoryMB is the memory of the largest of the processes, program text included.
+func memoryMB(line *regexp.Regexp, processes ...*os.Process) (largest float64, err error) {
 	for _, process := range processes {
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid))
 		if err != nil {
 			return 0, err
 		}
-		kilobytes, err := strconv.ParseFloat(string(residentLine.FindSubmatch(status)[1]), 64)
+		kilobytes, err := strconv.ParseFloat(string(line.FindSubmatch(status)[1]), 64)
 		if err != nil {
 			return 0, err
 		}

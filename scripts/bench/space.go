@@ -27,10 +27,7 @@ func (l *lab) plantTree(ctx context.Context, copies int) (string, error) {
 	// Its rule files would have ibeji leave out files that rsync takes.
 	script := `cp -r "$(go env GOROOT)/src" "$1" && chmod -R u+w "$1" && find "$1" -name .gitignore -delete &&
 		for i in $(seq 2 "$2"); do cp -r "$1" "$1.$i"; done; for i in $(seq 2 "$2"); do mv "$1.$i" "$1/copy$i"; done; sync`
-	if output, err := exec.CommandContext(ctx, "sh", "-c", script, "sh", tree, fmt.Sprint(copies)).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("copying the tree: %w: %s", err, output)
-	}
-	return tree, nil
+	return tree, shell(ctx, script, tree, fmt.Sprint(copies))
 }
 
 // shareTree is plantTree, and then a space of it.
@@ -102,8 +99,7 @@ func firstSyncFast(ctx context.Context, l *lab) (result, error) {
 }
 
 func firstSyncShaped(ctx context.Context, l *lab) (result, error) {
-	shape := strings.Fields("qdisc add dev " + scratch.Device + " root tbf rate 300mbit burst 256k latency 20ms")
-	if err := errors.Join(l.laptop.Command(ctx, "tc", shape...).Run(), l.desktop.Command(ctx, "tc", shape...).Run()); err != nil {
+	if err := l.shape(ctx, "300mbit"); err != nil {
 		return result{}, err
 	}
 	return compareFirstSync(ctx, l, "-az")
@@ -214,7 +210,7 @@ func saveToVisible(ctx context.Context, l *lab) (result, error) {
 
 func (l *lab) idleMB() (float64, error) {
 	time.Sleep(settleTime)
-	return residentMB(l.laptop.Process(), l.desktop.Process())
+	return memoryMB(residentLine, l.laptop.Process(), l.desktop.Process())
 }
 
 func idleMemoryShared(ctx context.Context, l *lab) (result, error) {

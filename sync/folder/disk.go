@@ -12,6 +12,7 @@ import (
 
 	"ibeji/internal/host"
 	"ibeji/internal/nofollow"
+	"ibeji/internal/paths"
 	"ibeji/internal/transfer"
 	"ibeji/sync/plan"
 )
@@ -19,7 +20,7 @@ import (
 const (
 	// stagingName is where files are put together if the state folder is on another
 	// disk. It is there only while they are, and has git ignore it.
-	stagingName = ".ibeji-staging"
+	stagingName = paths.Staging
 )
 
 // disk is what has been found out about the root's file system.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"ibeji/internal/api"
@@ -81,7 +80,7 @@ func (r *rules) forget(dir string) { r.enter(dir, nil, ignore.Files{}, false) }
 
 // admits reports whether a path syncs, and whether only because the twin tracks it.
 func (r *rules) admits(scope *ignore.Scope, path string, isDir bool, was record) (syncs, twinTracks bool) {
-	if _, name := plan.Split(path); paths.IsGit(name) || strings.EqualFold(name, stagingName) {
+	if _, name := plan.Split(path); paths.IsGit(name) || paths.IsStaging(name) {
 		return false, false
 	}
 	verdict := scope.Judge(path, isDir)

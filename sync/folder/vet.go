@@ -29,7 +29,7 @@ func checkPath(path string) error {
 		return errTooLong
 	}
 	for name := range strings.SplitSeq(path, "/") {
-		if name == "" || name == "." || name == ".." || strings.Contains(name, "\x00") || paths.IsGit(name) || strings.EqualFold(name, stagingName) {
+		if name == "" || name == "." || name == ".." || strings.Contains(name, "\x00") || paths.IsGit(name) || paths.IsStaging(name) {
 			return errors.New("sync never writes to such a path")
 		}
 	}

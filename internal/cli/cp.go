@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"cmp"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ibeji/internal/api"
+	"ibeji/internal/text"
+)
+
+func cpCommand() *cobra.Command {
+	var request api.CopyRequest
+	cmd := reporting(&cobra.Command{
+		Use:   "cp [-r] SRC... DST",
+		Short: "Copy files to or from the twin",
+		Long: `Copy files to or from the twin, where a path is written DEVICE:PATH. Each file is
+checked, and appears whole or not at all. If a copy is cut off, the same command
+goes on from there.`,
+		Example: `  ibeji cp report.pdf desktop:Documents/
+  ibeji cp -r desktop:code/atlas/dist .
+  ibeji cp -r site/. desktop:www`,
+		Args: cobra.MinimumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			client, err := connect("")
+			if err != nil {
+				return err
+			}
+			self, err := api.Status.Call(cmd.Context(), client, api.None{})
+			if err != nil {
+				return err
+			}
+			if !placeCopy(&request, args, self.Name, workingFolder()) {
+				return usage(cmd, "either every source or the destination has to be on the twin, written DEVICE:PATH")
+			}
+			return runCopy(cmd, client, request, func(copied api.Copied) {
+				where := strings.Join(api.Strings[string](copied.Landed[:min(len(copied.Landed), 1)]), "")
+				if len(copied.Landed) > 1 {
+					where = filepath.Dir(where)
+				}
+				if !request.Download {
+					where = copied.Device + ":" + where
+				}
+				remark("copied %s (%s) to %s", text.Counted(copied.Files, "file"), text.Size(copied.Bytes), where)
+			})
+		},
+	})
+	cmd.Flags().BoolVarP(&request.Recursive, "recursive", "r", false, "copy folders, with all in them")
+	cmd.Flags().BoolVar(&request.Private, "private", false, "ask to copy the private files in a folder too, such as .env")
+	return cmd
+}
+
+// placeCopy works out which way a copy goes, and reports whether it crosses between the machines.
+func placeCopy(request *api.CopyRequest, args []string, self, cwd string) bool {
+	for i, given := range args {
+		device, path := splitDevice(given)
+		onTwin := device != "" && !strings.EqualFold(device, self)
+		switch {
+		case strings.HasPrefix(given, ":"):
+			onTwin, path = true, cmp.Or(given[1:], "~")
+		case device == "":
+			path = fromFolder(cwd, given)
+		case onTwin:
+			request.Twin = device
+		}
+		if i == 0 {
+			request.Download = onTwin
+		}
+		if i == len(args)-1 {
+			request.Destination = api.Raw(path)
+			return onTwin != request.Download && given != ""
+		} else if onTwin != request.Download || given == "" {
+			break
+		}
+		request.Sources = append(request.Sources, api.Raw(path))
+	}
+	return false
+}
+
+// fromFolder makes a path absolute, and leaves its ending, which matters to cp.
+func fromFolder(cwd, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return cwd + "/" + path
+}
+
+func sendCommand() *cobra.Command {
+	request := api.CopyRequest{Inbox: true, Recursive: true}
+	cmd := reporting(&cobra.Command{
+		Use:   "send FILE...",
+		Short: "Drop files or folders into the twin's ~/Ibeji/Inbox",
+		Long: `Drop files or folders into the twin's ~/Ibeji/Inbox, and print where they landed.
+Nothing there is overwritten: a name that is taken gets a number.`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			client, err := connect("")
+			if err != nil {
+				return err
+			}
+			for _, given := range args {
+				if given == "" {
+					return usage(cmd, "a path is empty")
+				}
+				request.Sources = append(request.Sources, api.Raw(fromFolder(workingFolder(), given)))
+			}
+			return runCopy(cmd, client, request, func(copied api.Copied) {
+				for _, path := range copied.Landed {
+					say("%s:%s", copied.Device, path)
+				}
+			})
+		},
+	})
+	cmd.Flags().BoolVar(&request.Private, "private", false, "ask to send the private files in a folder too, such as .env")
+	return cmd
+}
+
+func runCopy(cmd *cobra.Command, client api.Client, request api.CopyRequest, show func(api.Copied)) error {
+	bar := newProgressBar()
+	copied, err := api.Copy.Stream(cmd.Context(), client, request, api.Streams{Event: api.OnEvent(bar.draw), Notice: bar.notice})
+	if bar.clear(); err != nil {
+		return err
+	}
+	if remarkLeftOut(copied.LeftOut); copied.Skipped.Count > 0 {
+		remark("ibeji: left out as a socket, FIFO or device: %s", copied.Skipped)
+	}
+	return present(cmd, copied, show)
+}

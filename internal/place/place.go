@@ -1,0 +1,239 @@
+// Package place says what another machine needs to touch a path here. Every file
+// operation, from every client, goes by it.
+package place
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ibeji/internal/api"
+	"ibeji/internal/nofollow"
+	"ibeji/internal/paths"
+)
+
+// Class is how closely a path is kept.
+type Class uint8
+
+// The classes.
+const (
+	Open Class = iota
+	// Private needs the capability of that name too.
+	Private
+	// Forbidden is ibeji's own state, which no file operation reaches.
+	Forbidden
+)
+
+// Map is what paths are judged by.
+type Map struct {
+	Machine, Home, State string
+	// Spaces returns the spaces' roots.
+	Spaces func() []string
+}
+
+// Place is a path with no symlink in its folders, and the verdict on it. It is
+// opened by that path alone, so what is opened is what was judged.
+type Place struct {
+	Path  string
+	Class Class
+	// Err says why the path leads nowhere. It may be told only after the gate.
+	Err error
+
+	landmarks *landmarks
+	// zone is the class of all that is here, whatever its name.
+	zone          Class
+	isHome, inGit bool
+}
+
+// landmarks are known by identity, since a disk can have many spellings for one folder.
+type landmarks struct {
+	*Map
+	home   identity
+	state  [2]identity
+	spaces []string
+}
+
+type identity struct{ device, inode uint64 }
+
+func identityOf(stat *unix.Stat_t) identity {
+	return identity{uint64(stat.Dev), stat.Ino} //nolint:unconvert // The type differs between systems.
+}
+
+func identify(path string, look func(string, *unix.Stat_t) error) identity {
+	var stat unix.Stat_t
+	_ = look(path, &stat)
+	return identityOf(&stat)
+}
+
+// Find judges what a path leads to. "~/x" and "x" start from home.
+func (m *Map) Find(path string) Place {
+	path = paths.UnderHome(m.Home, path)
+	resolved, failure := paths.Real(path)
+	// A path that cannot be followed to its end is judged by how far it can.
+	for err, rest := failure, ""; err != nil && path != "/"; {
+		path, rest = filepath.Dir(path), filepath.Join(filepath.Base(path), rest)
+		resolved, err = paths.Real(path)
+		resolved = filepath.Join(resolved, rest)
+	}
+	known := &landmarks{Map: m, home: identify(m.Home, unix.Stat), state: [2]identity{identify(m.State, unix.Stat), identify(m.State, unix.Lstat)}, spaces: m.Spaces()}
+	p := Place{landmarks: known, zone: Private}.look("/")
+	for name := range strings.FieldsFuncSeq(resolved, func(r rune) bool { return r == '/' }) {
+		p = p.look(name)
+	}
+	p.Err = failure
+	return p
+}
+
+// Entry judges a name itself, and not what it may link to. It also returns its folder.
+func (m *Map) Entry(path string) (entry, folder Place) {
+	path = paths.UnderHome(m.Home, path)
+	if folder = m.Find(filepath.Dir(path)); path == "/" {
+		return folder, folder
+	}
+	entry = folder.look(filepath.Base(path))
+	entry.Err = folder.Err
+	return entry, folder
+}
+
+func (p Place) look(name string) Place {
+	var stat unix.Stat_t
+	if unix.Lstat(filepath.Join(p.Path, name), &stat) != nil {
+		return p.Child(name, false, nil)
+	}
+	return p.Child(name, nofollow.Mode(&stat).IsDir(), &stat)
+}
+
+// Child judges a name in this folder. stat is needed for a folder that exists.
+func (p Place) Child(name string, isDir bool, stat *unix.Stat_t) Place {
+	child := Place{Path: strings.TrimSuffix(p.Path, "/") + "/" + strings.TrimPrefix(name, "/"), landmarks: p.landmarks, zone: p.zone, inGit: p.inGit || paths.IsGit(name)}
+	switch known := p.landmarks; {
+	case p.zone == Forbidden || stat != nil && slices.Contains(known.state[:], identityOf(stat)):
+		child.zone = Forbidden
+	case stat != nil && identityOf(stat) == known.home:
+		child.zone, child.isHome = Open, true
+	case isDir && slices.Contains(known.spaces, child.Path):
+		child.zone = Open
+	case p.isHome && paths.PrivateUnderHome(name), paths.IsStaging(name):
+		child.zone = Private
+	}
+	if child.Class = child.zone; !isDir && (paths.IsSecret(name) || p.inGit && strings.HasPrefix(paths.Fold(name), "config")) {
+		child.Class = max(child.Class, Private)
+	}
+	return child
+}
+
+// AsFolder judges a path as the folder that is to be made there.
+func (p Place) AsFolder() Place {
+	p.Class = p.zone
+	return p
+}
+
+// Folder returns the place if it is a folder, and otherwise the one that it is in.
+func (p Place) Folder() Place {
+	if stat, err := p.Stat(); err == nil && nofollow.Mode(&stat).IsDir() {
+		return p
+	}
+	return p.landmarks.Find(filepath.Dir(p.Path)).AsFolder()
+}
+
+// IsHome reports whether the place is the home folder itself.
+func (p Place) IsHome() bool { return p.isHome }
+
+// InGit reports whether the place is a .git, or is in one.
+func (p Place) InGit() bool { return p.inGit }
+
+// Leads reports whether the place is an open root, or a folder on the way to one.
+func (p Place) Leads() bool {
+	return p.isHome || p.holds(p.landmarks.Home) || slices.ContainsFunc(p.landmarks.spaces, p.holds)
+}
+
+// HoldsState reports whether moving the place would move ibeji's state.
+func (p Place) HoldsState() bool { return p.holds(p.landmarks.State) }
+
+func (p Place) holds(inner string) bool {
+	own := identify(p.Path, unix.Lstat)
+	resolved, _ := paths.Real(inner)
+	for _, path := range []string{inner, resolved} {
+		for ; len(path) > 1; path = filepath.Dir(path) {
+			if own != (identity{}) && identify(path, unix.Lstat) == own {
+				return true
+			}
+		}
+	}
+	return p.Path == "/"
+}
+
+// ForRule returns the folder's path if an "always" rule may name it, and otherwise "".
+func (p Place) ForRule() api.Raw {
+	if p.Class != Open || p.isHome || p.inGit {
+		return ""
+	}
+	return api.Raw(p.Path)
+}
+
+// Needs returns all that is needed to use a capability here, or why nothing will do.
+func (p Place) Needs(capability api.Capability) ([]api.Capability, error) {
+	switch p.Class {
+	case Open:
+		return []api.Capability{capability}, nil
+	case Private:
+		return []api.Capability{capability, api.CanPrivate}, nil
+	default:
+		return nil, api.Errorf(api.Denied, "%s on %s is ibeji's own state, which no file operation reaches", p.Path, p.landmarks.Machine).Hintf("choose another path")
+	}
+}
+
+// In calls use with the place's folder and name.
+func (p Place) In(use func(dir int, name string) error) error {
+	if p.Err != nil {
+		return p.Err
+	}
+	dir, err := nofollow.Reach(filepath.Dir(p.Path))
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	return use(dir, filepath.Base(strings.TrimPrefix(p.Path, "/")))
+}
+
+// Open opens the place. It does not wait for a FIFO.
+func (p Place) Open(flags int, perm uint32) (fd nofollow.Fd, err error) {
+	err = p.In(func(dir int, name string) (err error) {
+		fd, err = nofollow.Open(dir, name, flags, perm)
+		return err
+	})
+	return fd, err
+}
+
+// Stat describes the place.
+func (p Place) Stat() (stat unix.Stat_t, err error) {
+	err = p.In(func(dir int, name string) (err error) {
+		stat, err = nofollow.Lstat(dir, name)
+		return err
+	})
+	return stat, err
+}
+
+// Explain words a failure at the place for a person.
+func (p Place) Explain(err error) error {
+	machine := p.landmarks.Machine
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	switch _, worded := errors.AsType[*api.Error](err); {
+	case err == nil || worded:
+		return err
+	case errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(filepath.Base(p.Path), "*?"):
+		return api.Errorf(api.NotFound, "%s has no %s", machine, p.Path).Hintf("wildcards in a path are not expanded: name the folder, or each file")
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ENOTDIR):
+		return api.Errorf(api.NotFound, "%s has no %s", machine, p.Path).Hintf("check the path; `ibeji ls %s:FOLDER` lists a folder", machine)
+	case errors.Is(err, fs.ErrPermission):
+		return api.Errorf(api.Failed, "%s on %s: %v", p.Path, machine, err).Hintf("check its permissions, and those of its folders")
+	default:
+		return api.Errorf(api.Failed, "%s on %s: %v", p.Path, machine, err).Hintf("mend that, and try again")
+	}
+}

@@ -1,0 +1,75 @@
+// Package search finds lines in a tree of files, and chooses the files as ripgrep does.
+package search
+
+import (
+	"errors"
+	"regexp"
+	"regexp/syntax"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"ibeji/internal/api"
+)
+
+const (
+	maxPattern = 64 << 10
+	maxContext = 1000
+)
+
+// Query is a search that has been understood.
+type Query struct {
+	api.SearchRequest
+	// exact is the judge of a line. needles and program only get there sooner.
+	exact   *regexp.Regexp
+	program *syntax.Prog
+	needles []needle
+}
+
+// Compile checks a request.
+func Compile(request api.SearchRequest) (*Query, error) {
+	pattern := string(request.Pattern)
+	switch {
+	case len(pattern) > maxPattern:
+		return nil, api.Errorf(api.Usage, "the pattern is longer than 64 KiB").Hintf("search for a part of it")
+	case strings.Contains(pattern, "\n") && !request.Names:
+		return nil, api.Errorf(api.Usage, "the pattern holds a line break, and each line is searched by itself").Hintf("search for one of its lines, with -C to see those about it")
+	case request.Context < 0 || request.Context > maxContext || request.Limit < 0:
+		return nil, api.Errorf(api.Usage, "the context or the limit is out of range").Hintf("ask for 0 to %d lines of context, and a limit of 0 or more", maxContext)
+	}
+	for _, glob := range request.Globs {
+		if !doublestar.ValidatePattern(glob) {
+			return nil, api.Errorf(api.Usage, "%q is not a glob", glob).Hintf("close each [ and {, as in '*.{go,ts}'")
+		}
+	}
+	if request.Literal {
+		pattern = regexp.QuoteMeta(pattern)
+	}
+	q := &Query{SearchRequest: request}
+	if err := q.compile(pattern); err != nil {
+		if malformed, ok := errors.AsType[*syntax.Error](err); ok {
+			err = errors.New(malformed.Code.String() + ": " + malformed.Expr)
+		}
+		return nil, api.Errorf(api.Usage, "the pattern is not a regular expression: %v", err).Hintf("-F takes it as plain text, and --glob picks files by wildcards")
+	}
+	return q, nil
+}
+
+func (q *Query) compile(pattern string) error {
+	flags, prefix := syntax.Perl, ""
+	if q.IgnoreCase {
+		flags, prefix = flags|syntax.FoldCase, "(?i)"
+	}
+	tree, err := syntax.Parse(pattern, flags)
+	if err != nil {
+		return err
+	}
+	if q.exact, err = regexp.Compile(prefix + pattern); err != nil {
+		return err
+	}
+	if q.needles = needlesOf(tree); costOf(q.needles) > maxCost {
+		q.needles = nil
+	}
+	q.program, err = syntax.Compile(tree.Simplify())
+	return err
+}

@@ -1,0 +1,172 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"ibeji/client"
+	"ibeji/internal/api"
+	"ibeji/internal/copier"
+	"ibeji/internal/gate"
+	"ibeji/internal/op"
+	"ibeji/internal/place"
+	"ibeji/internal/text"
+)
+
+// Copies is both halves of `cp` and `send`.
+type Copies struct {
+	Places *place.Map
+	Link   *client.Link
+}
+
+// Register adds the operations to a table.
+func (c Copies) Register(table *op.Table) {
+	op.Change(table, api.Copy, nil, c.copy)
+	op.Gated(table, api.CopyHalf, func(request api.CopyRequest) (op.Plan[api.Copied], error) {
+		end := &copier.End{Request: request, Places: c.Places, Asked: true}
+		if request.Download {
+			return c.planGiving(end)
+		}
+		// What it would write is known only from the listing, and is asked about then.
+		return op.Plan[api.Copied]{
+			Action: gate.Action{Needs: []api.Capability{api.CanWrite}, Standing: true},
+			Do:     func(ctx context.Context, call op.Call) (api.Copied, error) { return take(ctx, call, end) },
+		}, nil
+	})
+}
+
+func (c Copies) find(paths []api.Raw) (found []place.Place) {
+	for _, path := range paths {
+		found = append(found, c.Places.Find(string(path)))
+	}
+	return found
+}
+
+// copy is this machine's half of a copy that its own person asks for.
+func (c Copies) copy(ctx context.Context, call op.Call, request api.CopyRequest) (copied api.Copied, err error) {
+	twin, err := c.Link.Resolve(request.Twin)
+	if err != nil {
+		return copied, err
+	}
+	if len(request.Sources) == 0 || request.Inbox == (request.Destination != "") || request.Inbox && request.Download {
+		return copied, api.Errorf(api.Usage, "a copy needs sources, and either a destination or the twin's inbox").Hintf("see docs/api.md")
+	}
+	end := &copier.End{Request: request, Places: c.Places}
+	var sources *copier.Sources
+	if !request.Download {
+		if sources, err = end.List(c.find(request.Sources)); err != nil {
+			return copied, err
+		}
+	}
+	stream, err := c.Link.Stream(ctx, api.CopyHalf.Header(call.Via, call.Agent, request), call.Notice)
+	if err != nil {
+		return copied, err
+	}
+	defer stream.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stopProgress := every(ctx, progressEvery, func() { _ = call.Emit(api.Progress{Done: end.Done.Load(), Total: end.Total.Load()}) })
+	defer stopProgress()
+
+	conn := copier.NewConn(ctx, stream, stream)
+	if sources != nil {
+		copied, err = sources.Send(conn)
+		copied.Device = twin
+	} else if plan, refusal := end.Hear(conn); refusal != nil {
+		err = refusal
+	} else {
+		copied, err = plan.Receive(ctx, conn)
+	}
+	if api.Is(err, api.Unreachable) {
+		err = api.AsError(err).Hintf("run the same command again, and it goes on from where it was cut")
+	}
+	return copied, err
+}
+
+// every calls tick at a pace, until ctx ends or it is stopped.
+func every(ctx context.Context, pace time.Duration, tick func()) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(pace):
+				tick()
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		<-stopped
+	}
+}
+
+// planGiving is the twin's download.
+func (c Copies) planGiving(end *copier.End) (op.Plan[api.Copied], error) {
+	sources := c.find(end.Request.Sources)
+	action, err := readAction("copy from this machine:", end.Request.Private, sources...)
+	return op.Plan[api.Copied]{Action: action, Do: func(ctx context.Context, call op.Call) (api.Copied, error) {
+		listed, err := end.List(sources)
+		if err != nil {
+			return api.Copied{}, err
+		}
+		// The twin's last word comes just before it leaves, and is still to be read then.
+		staying, cancel := outlastCaller(ctx)
+		defer cancel()
+		return listed.Send(copier.NewConn(staying, call.Input, call.Stdout))
+	}}, err
+}
+
+// outlastCaller returns a context that ends with ctx, unless that is for the caller's leaving.
+func outlastCaller(ctx context.Context) (context.Context, func()) {
+	staying, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	spare := context.AfterFunc(ctx, func() {
+		if !api.Is(context.Cause(ctx), api.Abandoned) {
+			cancel(context.Cause(ctx))
+		}
+	})
+	return staying, func() {
+		spare()
+		cancel(nil)
+	}
+}
+
+// take is the twin's upload.
+func take(ctx context.Context, call op.Call, end *copier.End) (api.Copied, error) {
+	conn := copier.NewConn(ctx, call.Input, call.Stdout)
+	plan, refusal := end.Hear(conn)
+	action := writeAction(plan)
+	if refusal != nil {
+		// Why it cannot be done tells of what is here.
+		action = gate.Action{Needs: slices.Replace(action.Needs, 0, 1, api.CanRead), Summary: "be told why a copy fails: " + refusal.Error()}
+	}
+	if _, err := call.Admit(action); err != nil {
+		return api.Copied{}, err
+	} else if refusal != nil {
+		return api.Copied{}, refusal
+	}
+	return plan.Receive(ctx, conn)
+}
+
+// writeAction says all that approving a copy grants.
+func writeAction(plan *copier.Plan) gate.Action {
+	outcome := plan.Outcome
+	action := gate.Action{Needs: []api.Capability{api.CanWrite}, Folder: plan.Folder}
+	action.Summary = fmt.Sprintf("copy %s (%s) to %s", text.Counted(outcome.Files, "file"), text.Size(outcome.Bytes), strings.Join(api.Strings[string](outcome.Landed), ", "))
+	if plan.Replaces.Count == 0 {
+		action.AddDetail("replaces", "nothing")
+	} else {
+		action.AddDetail("replaces", plan.Replaces.String())
+	}
+	if plan.Private.Count > 0 {
+		action.Needs = append(action.Needs, api.CanPrivate)
+		action.AddDetail("private", plan.Private.String())
+	}
+	return action
+}

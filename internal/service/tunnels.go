@@ -1,0 +1,67 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+
+	"ibeji/client"
+	"ibeji/internal/api"
+	"ibeji/internal/op"
+	"ibeji/internal/tunnel"
+)
+
+// Tunnels opens, lists and closes this machine's tunnels to the twin.
+type Tunnels struct {
+	Manager *tunnel.Manager
+	Link    *client.Link
+}
+
+// Register adds the operations to a table.
+func (t Tunnels) Register(table *op.Table) {
+	op.Query(table, api.Tunnels, func(context.Context, op.Call, api.None) ([]api.Tunnel, error) { return t.Manager.List(), nil })
+	op.Change(table, api.OpenTunnel, nil, func(ctx context.Context, call op.Call, request api.TunnelRequest) (api.Tunnel, error) {
+		if err := t.reach(ctx, call, request); err != nil {
+			return api.Tunnel{}, err
+		}
+		return t.Manager.Keep(request.Port, call.Agent)
+	})
+	op.Change(table, api.HoldTunnel, nil, t.hold)
+	op.Change(table, api.CloseTunnel, nil, func(_ context.Context, _ op.Call, request api.TunnelRequest) (api.Tunnel, error) {
+		if _, err := t.Link.Resolve(request.Twin); err != nil {
+			return api.Tunnel{}, err
+		}
+		return t.Manager.Close(request.Port)
+	})
+}
+
+// reach has the twin refuse, or ask its person, now and not at the first connection.
+func (t Tunnels) reach(ctx context.Context, call op.Call, request api.TunnelRequest) error {
+	name, err := t.Link.Resolve(request.Twin)
+	if err != nil {
+		return err
+	} else if request.Port == 0 {
+		return api.Errorf(api.Usage, "a tunnel needs a port").Hintf("give one from 1 to 65535")
+	}
+	reply, err := t.Link.Call(ctx, api.Reach.Header(call.Via, call.Agent, api.PortRequest{Port: request.Port}), api.Streams{Notice: call.Notice})
+	if listens := true; err == nil && json.Unmarshal(reply, &listens) == nil && !listens {
+		call.Noticef("nothing is seen to listen on port %d of %s yet", request.Port, name)
+	}
+	return err
+}
+
+func (t Tunnels) hold(ctx context.Context, call op.Call, request api.TunnelRequest) (none api.None, err error) {
+	if err := t.reach(ctx, call, request); err != nil {
+		return none, err
+	}
+	held, err := t.Manager.Hold(ctx, request.Port, call.Agent)
+	if err == nil {
+		err = call.Emit(held)
+	}
+	if err == nil {
+		<-ctx.Done()
+		if err = context.Cause(ctx); api.Is(err, api.Abandoned) {
+			err = nil
+		}
+	}
+	return none, err
+}

@@ -1,0 +1,139 @@
+package sftpd
+
+import (
+	"errors"
+
+	"github.com/pkg/sftp"
+	"golang.org/x/sys/unix"
+
+	"ibeji/internal/api"
+	"ibeji/internal/host"
+	"ibeji/internal/nofollow"
+	"ibeji/internal/place"
+)
+
+// Filecmd makes every change but that of a file's content.
+func (s *session) Filecmd(r *sftp.Request) error {
+	switch r.Method {
+	case "Setstat":
+		return s.setAttributes(r)
+	case "Mkdir":
+		mode := s.modes.take(r.Filepath, 0o777)
+		return s.change(use{verb: "make the folder", isFolder: true}, r.Filepath, func(dir int, name string) error { return unix.Mkdirat(dir, name, mode) })
+	case "Rmdir":
+		return s.change(use{verb: "remove the folder"}, r.Filepath, func(dir int, name string) error { return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR) })
+	case "Remove":
+		return s.change(use{verb: "delete"}, r.Filepath, func(dir int, name string) error { return unix.Unlinkat(dir, name, 0) })
+	case "Symlink":
+		// Here Filepath is the link's content. What it leads to is judged when it is followed.
+		return s.change(use{verb: "make the symlink"}, r.Target, func(dir int, name string) error { return unix.Symlinkat(r.Filepath, dir, name) })
+	case "Link":
+		return s.rename(r, "give a second name to", func(fromDir int, from string, toDir int, to string) error {
+			return unix.Linkat(fromDir, from, toDir, to, 0)
+		})
+	case "Rename":
+		return s.rename(r, "rename", host.MoveIfFree)
+	default:
+		return sftp.ErrSSHFxOpUnsupported
+	}
+}
+
+// PosixRename is the rename that replaces.
+func (s *session) PosixRename(r *sftp.Request) error { return s.rename(r, "rename", unix.Renameat) }
+
+// change acts on a name itself, and not on what it may link to.
+func (s *session) change(u use, path string, do func(dir int, name string) error) error {
+	u.write = true
+	if u.at, _ = s.places.Entry(path); u.isFolder {
+		u.at = u.at.AsFolder()
+	}
+	if err := s.allow(u); err != nil {
+		return err
+	}
+	return u.at.In(do)
+}
+
+// rename needs leave for both names, so a private file cannot be given an open one.
+func (s *session) rename(r *sftp.Request, verb string, do func(fromDir int, from string, toDir int, to string) error) error {
+	from, _ := s.places.Entry(r.Filepath)
+	to, _ := s.places.Entry(r.Target)
+	stat, _ := from.Stat()
+	if nofollow.Mode(&stat).IsDir() {
+		to = to.AsFolder()
+	}
+	for _, u := range []use{{at: from, verb: verb}, {at: to, verb: "move a file or folder to"}} {
+		if u.at.HoldsState() {
+			return s.refuse(api.Errorf(api.Denied, "%s holds ibeji's own state", u.at.Path).Hintf("leave it where it is"))
+		}
+		// A git configuration is private by the name of its folder, which this could change.
+		if u.write = true; u.at.InGit() && !nofollow.Mode(&stat).IsRegular() {
+			u.at.Class = max(u.at.Class, place.Private)
+		}
+		if err := s.allow(u); err != nil {
+			return err
+		}
+	}
+	return from.In(func(fromDir int, fromName string) error {
+		// A prompt leaves time to put something else there.
+		if now, err := nofollow.Lstat(fromDir, fromName); err == nil && nofollow.Mode(&now).Type() != nofollow.Mode(&stat).Type() {
+			return nofollow.ErrChanged
+		}
+		return to.In(func(toDir int, toName string) error { return do(fromDir, fromName, toDir, toName) })
+	})
+}
+
+func (s *session) setAttributes(r *sftp.Request) error {
+	set, values := r.AttrFlags(), r.Attributes()
+	if values == nil {
+		return sftp.ErrSSHFxBadMessage
+	}
+	u, handle := use{at: s.places.Find(r.Filepath), write: true, verb: "change the attributes of"}, s.handleOf(r)
+	if handle != nil {
+		u.at = handle.at
+	}
+	stat, _ := u.at.Stat()
+	u.isFolder = nofollow.Mode(&stat).IsDir()
+	if err := s.allow(u); err != nil {
+		return err
+	}
+	if handle != nil {
+		raw, err := handle.SyscallConn()
+		if err != nil {
+			return err
+		}
+		return errors.Join(raw.Control(func(fd uintptr) { err = setOn(int(fd), set, values) }), err)
+	}
+	access := unix.O_RDONLY
+	if set.Size {
+		access = unix.O_WRONLY
+	}
+	fd, err := u.at.Open(access, 0)
+	if errors.Is(err, unix.EACCES) && set.Permissions && !set.Size {
+		// Its present mode shuts even its owner out.
+		err = u.at.In(func(dir int, name string) error { return unix.Fchmodat(dir, name, values.Mode&0o777|0o400, 0) })
+		if err == nil {
+			fd, err = u.at.Open(access, 0)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	defer fd.Close()
+	return setOn(int(fd), set, values)
+}
+
+func setOn(fd int, set sftp.FileAttrFlags, to *sftp.FileStat) (err error) {
+	if set.Size {
+		err = unix.Ftruncate(fd, int64(to.Size))
+	}
+	if set.UidGid && err == nil {
+		err = unix.Fchown(fd, int(int32(to.UID)), int(int32(to.GID)))
+	}
+	if set.Permissions && err == nil {
+		err = unix.Fchmod(fd, to.Mode&0o777)
+	}
+	if set.Acmodtime && err == nil {
+		err = unix.Futimes(fd, []unix.Timeval{{Sec: int64(to.Atime)}, {Sec: int64(to.Mtime)}})
+	}
+	return err
+}

@@ -1,0 +1,104 @@
+package sftpd
+
+import (
+	"errors"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/pkg/sftp"
+	"golang.org/x/sys/unix"
+
+	"ibeji/internal/nofollow"
+	"ibeji/internal/place"
+)
+
+const maxOpen = 1024
+
+// file is behind a handle. It is written where the client says, even to append, since
+// the library's workers write out of order.
+type file struct {
+	*os.File
+	session *session
+	// path is as the request spelled it.
+	path   string
+	at     place.Place
+	writes bool
+}
+
+// Fileread opens a file to read.
+func (s *session) Fileread(r *sftp.Request) (io.ReaderAt, error) { return s.OpenFile(r) }
+
+// Filewrite opens a file to write.
+func (s *session) Filewrite(r *sftp.Request) (io.WriterAt, error) { return s.OpenFile(r) }
+
+// OpenFile opens a file to do both. Without it, the library answers a read by writing zeros.
+func (s *session) OpenFile(r *sftp.Request) (sftp.WriterAtReaderAt, error) {
+	asked, mode := r.Pflags(), s.modes.take(r.Filepath, 0o666)
+	u := use{at: s.places.Find(r.Filepath), verb: "read", write: asked.Write || asked.Append || asked.Creat || asked.Trunc}
+	if u.write {
+		u.verb = "write"
+	}
+	if asked.Creat && asked.Excl {
+		u.at, _ = s.places.Entry(r.Filepath)
+	}
+	if err := s.allow(u); err != nil {
+		return nil, err
+	}
+	fd, err := u.at.Open(flagsOf(asked), mode)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if stat, _ := fd.Stat(); !nofollow.Mode(&stat).IsRegular() {
+		err = errors.New("only a regular file can be opened")
+	} else if len(s.open) >= maxOpen {
+		err = unix.EMFILE
+	}
+	if err != nil {
+		fd.Close()
+		return nil, err
+	}
+	opened := &file{os.NewFile(uintptr(fd), r.Filepath), s, r.Filepath, u.at, u.write}
+	s.open = append(s.open, opened)
+	return opened, nil
+}
+
+func flagsOf(asked sftp.FileOpenFlags) (flags int) {
+	if writes := asked.Write || asked.Append; writes && asked.Read {
+		flags = unix.O_RDWR
+	} else if writes {
+		flags = unix.O_WRONLY
+	}
+	for flag, set := range map[int]bool{unix.O_CREAT: asked.Creat, unix.O_TRUNC: asked.Trunc, unix.O_EXCL: asked.Excl} {
+		if set {
+			flags |= flag
+		}
+	}
+	return flags
+}
+
+func (f *file) Close() error {
+	f.session.mu.Lock()
+	defer f.session.mu.Unlock()
+	f.session.open = slices.DeleteFunc(f.session.open, func(other *file) bool { return other == f })
+	return f.File.Close()
+}
+
+// handleOf returns the file if a request was made on a handle. The library passes that on
+// as one for the path that was opened, which may since have been renamed, but with no
+// context. Of several, one that writes is the likeliest to be meant.
+func (s *session) handleOf(r *sftp.Request) (found *file) {
+	if r.Context().Done() != nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, each := range s.open {
+		if each.path == r.Filepath && (found == nil || each.writes || !found.writes) {
+			found = each
+		}
+	}
+	return found
+}

@@ -1,0 +1,239 @@
+// Package tunnel makes ports of the twin's appear on this machine's loopback. A tunnel
+// is only a listener: each connection is a call of its own, so a lost link costs it nothing.
+package tunnel
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+
+	"ibeji/internal/api"
+	"ibeji/internal/ports"
+	"ibeji/internal/state"
+	"ibeji/internal/transport"
+)
+
+const maxTunnels = 256
+
+// Twin is the way to the other machine.
+type Twin interface {
+	Resolve(device string) (string, error)
+	Stream(ctx context.Context, header api.Header, notice func(string)) (*transport.Stream, error)
+}
+
+// record is what is stored of a tunnel that is kept.
+type record struct {
+	Port      uint16 `json:"port"`
+	LocalPort uint16 `json:"local_port"`
+	// Agent is the one that opened it, whose grants its connections go by.
+	Agent string `json:"agent,omitempty"`
+}
+
+// tunnel lives while it is kept or held.
+type tunnel struct {
+	record
+	listeners []net.Listener
+	// ctx ends with it, and so do its connections.
+	ctx     context.Context
+	end     context.CancelFunc
+	kept    bool
+	holds   int
+	problem *api.Error
+}
+
+// Manager holds the tunnels.
+type Manager struct {
+	ctx     context.Context
+	twin    Twin
+	publish func(api.Event)
+	file    state.File[[]record]
+	workers sync.WaitGroup
+
+	mu      sync.Mutex
+	tunnels map[uint16]*tunnel
+}
+
+// Start opens the tunnels that were kept. All last until ctx ends, at most.
+func Start(ctx context.Context, path string, twin Twin, publish func(api.Event)) (*Manager, error) {
+	m := &Manager{ctx: ctx, twin: twin, publish: publish, file: state.File[[]record]{Path: path, Version: 1}, tunnels: map[uint16]*tunnel{}}
+	records, _, err := m.file.Load()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, each := range records {
+		if t, err := m.ensure(each); err == nil {
+			t.kept = true
+		} else {
+			slog.Warn("opening a tunnel again", "port", each.Port, "error", err)
+		}
+	}
+	return m, err
+}
+
+// Wait returns once the context has ended every connection.
+func (m *Manager) Wait() { m.workers.Wait() }
+
+// List returns the tunnels, in order of the twin's ports.
+func (m *Manager) List() []api.Tunnel {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	listed := []api.Tunnel{}
+	for _, port := range slices.Sorted(maps.Keys(m.tunnels)) {
+		listed = append(listed, m.describe(m.tunnels[port]))
+	}
+	return listed
+}
+
+func (m *Manager) describe(t *tunnel) api.Tunnel {
+	name, _ := m.twin.Resolve("")
+	return api.Tunnel{Device: name, Port: t.Port, LocalPort: t.LocalPort, Kept: t.kept, Problem: t.problem}
+}
+
+// Keep opens a tunnel that stays until it is closed.
+func (m *Manager) Keep(port uint16, agent string) (api.Tunnel, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	t, err := m.ensure(record{Port: port, Agent: agent})
+	if err != nil {
+		return api.Tunnel{}, err
+	}
+	wasKept := t.kept
+	t.kept = true
+	if err = m.save(); err != nil {
+		t.kept = wasKept
+		m.dropIfUnused(t)
+	}
+	return m.describe(t), err
+}
+
+// Hold opens a tunnel for as long as ctx lasts.
+func (m *Manager) Hold(ctx context.Context, port uint16, agent string) (api.Tunnel, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	t, err := m.ensure(record{Port: port, Agent: agent})
+	if err != nil {
+		return api.Tunnel{}, err
+	}
+	t.holds++
+	context.AfterFunc(ctx, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		t.holds--
+		m.dropIfUnused(t)
+	})
+	return m.describe(t), nil
+}
+
+// Close ends a tunnel and its connections, whoever holds it.
+func (m *Manager) Close(port uint16) (api.Tunnel, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	t := m.tunnels[port]
+	if t == nil {
+		return api.Tunnel{}, api.Errorf(api.NotFound, "there is no tunnel to port %d of the twin", port).Hintf("`ibeji tunnel` lists them")
+	}
+	m.drop(t)
+	return m.describe(t), m.save()
+}
+
+// RemoveAll closes every tunnel, as when the pairing ends.
+func (m *Manager) RemoveAll() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, t := range m.tunnels {
+		m.drop(t)
+	}
+	return m.file.Remove()
+}
+
+func (m *Manager) save() error {
+	records := []record{}
+	for _, port := range slices.Sorted(maps.Keys(m.tunnels)) {
+		if t := m.tunnels[port]; t.kept {
+			records = append(records, t.record)
+		}
+	}
+	m.publish(api.Event{Kind: api.TunnelsChanged})
+	return m.file.Save(records)
+}
+
+// ensure returns the tunnel to a port, and opens it if need be.
+func (m *Manager) ensure(wanted record) (t *tunnel, err error) {
+	if t = m.tunnels[wanted.Port]; t != nil {
+		if wanted.Agent == "" {
+			t.Agent = ""
+		}
+		return t, nil
+	} else if m.ctx.Err() != nil {
+		return nil, context.Cause(m.ctx)
+	} else if len(m.tunnels) >= maxTunnels {
+		return nil, api.Errorf(api.Busy, "%d tunnels are open already", maxTunnels).Hintf("close some with `ibeji tunnel PORT --close`")
+	}
+	t = &tunnel{record: wanted}
+	for _, local := range candidates(wanted.Port, wanted.LocalPort) {
+		if t.listeners, t.LocalPort, err = listen(local); err == nil {
+			break
+		}
+	}
+	if err != nil {
+		return nil, api.Errorf(api.Failed, "no port can be had on this machine's loopback: %v", err).Hintf("check that the loopback interface is up")
+	}
+	t.ctx, t.end = context.WithCancel(m.ctx)
+	context.AfterFunc(t.ctx, func() { closeAll(t.listeners) })
+	for _, listener := range t.listeners {
+		m.workers.Go(func() {
+			transport.Accept(listener, func(socket net.Conn) { m.workers.Go(func() { m.carry(t, socket.(*net.TCPConn)) }) })
+		})
+	}
+	m.tunnels[t.Port] = t
+	m.publish(api.Event{Kind: api.TunnelsChanged})
+	return t, nil
+}
+
+func (m *Manager) dropIfUnused(t *tunnel) {
+	if !t.kept && t.holds == 0 && m.tunnels[t.Port] == t {
+		m.drop(t)
+	}
+}
+
+// drop frees the port before it returns.
+func (m *Manager) drop(t *tunnel) {
+	t.end()
+	closeAll(t.listeners)
+	delete(m.tunnels, t.Port)
+	m.publish(api.Event{Kind: api.TunnelsChanged})
+}
+
+func (m *Manager) carry(t *tunnel, socket *net.TCPConn) {
+	m.mu.Lock()
+	header := api.Forward.Header("tunnel", t.Agent, api.PortRequest{Port: t.Port})
+	m.mu.Unlock()
+	ctx, leave := context.WithCancelCause(t.ctx)
+	defer leave(nil)
+	stream, err := m.twin.Stream(ctx, header, nil)
+	if err != nil {
+		_ = socket.SetLinger(0)
+		socket.Close()
+	} else {
+		defer stream.Close()
+		go func() {
+			<-stream.Closed
+			leave(api.ErrCallerLeft)
+		}()
+		err = ports.Join(ctx, socket, stream, stream)
+	}
+	// How a program at either end hangs up is no problem of the tunnel's.
+	problem, _ := errors.AsType[*api.Error](err)
+	if api.Is(err, api.Failed) {
+		problem = nil
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if changed := (t.problem == nil) != (problem == nil); changed {
+		defer m.publish(api.Event{Kind: api.TunnelsChanged})
+	}
+	t.problem = problem
+}
