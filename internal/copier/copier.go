@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"ibeji/internal/api"
@@ -24,6 +25,8 @@ type End struct {
 	Places  *place.Map
 	// Asked is set on the machine that another has asked. Only there are private paths left out.
 	Asked bool
+	// Tidying owns what goes on after the reply.
+	Tidying *sync.WaitGroup
 	// Done and Total count bytes. Any goroutine may read them.
 	Done, Total atomic.Int64
 }

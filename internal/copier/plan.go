@@ -38,12 +38,10 @@ const (
 type item struct {
 	entry
 	// source counts the request's sources, and path starts from the plan's base.
-	source int
-	path   string
-	at     place.Place
-	fate   fate
-	// oldSize is that of the regular file that it replaces.
-	oldSize int64
+	source  int
+	path    string
+	at      place.Place
+	fate    fate
 	staged  string
 	content transfer.Incoming
 	err     error
@@ -227,7 +225,7 @@ func (p *Plan) placeItems() error {
 		if err != nil {
 			return p.refuse(it.at, err)
 		}
-		p.count(it, old)
+		p.count(it)
 		forRule = forRule && it.at.Class == place.Open && !it.at.InGit()
 	}
 	if folder := p.base; forRule {
@@ -286,7 +284,7 @@ func kindOf(mode fs.FileMode) string {
 	return cmp.Or(map[fs.FileMode]string{0: "a file", fs.ModeDir: "a folder", fs.ModeSymlink: "a symlink"}[mode.Type()], "a socket, FIFO or device")
 }
 
-func (p *Plan) count(it *item, old *unix.Stat_t) {
+func (p *Plan) count(it *item) {
 	if it.In < 0 {
 		p.Outcome.Landed = append(p.Outcome.Landed, api.Raw(it.at.Path))
 	}
@@ -298,8 +296,6 @@ func (p *Plan) count(it *item, old *unix.Stat_t) {
 	}
 	if it.fate == replaced {
 		p.Replaces.Add(it.at.Path)
-		if p.Outcome.Replaced++; nofollow.Mode(old).IsRegular() {
-			it.oldSize = old.Size
-		}
+		p.Outcome.Replaced++
 	}
 }

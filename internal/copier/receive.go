@@ -21,12 +21,15 @@ import (
 // fewFiles is up to how many replacements are flushed one by one, and not with the whole disk.
 const fewFiles = 32
 
+const hugeFile = 64 << 20
+
 // arrival is a plan being carried out.
 type arrival struct {
 	*Plan
 	staging *staging
 	// landed is in the base, and earlier in the staging folder.
 	landed, earlier nofollow.Cursor
+	held            []*nofollow.File
 }
 
 // Receive carries the plan out. Nothing is put in place until all has arrived.
@@ -58,6 +61,9 @@ func (p *Plan) Receive(ctx context.Context, conn *Conn) (api.Copied, error) {
 		return api.Copied{}, err
 	}
 	a.install()
+	for _, old := range a.held {
+		p.Tidying.Go(func() { old.Close() })
+	}
 	a.staging.close(false)
 	if err := a.account(); err != nil {
 		return api.Copied{}, err
@@ -152,8 +158,8 @@ func (a *arrival) incoming(it *item) *transfer.Incoming {
 	it.content = transfer.Incoming{Name: thisTry + it.staged, Size: it.Size, Perm: uint32(it.Mode.Perm()), Latest: true, Durable: it.fate == replaced, Err: it.err}
 	if it.Size >= transfer.LargeFile {
 		it.content.Version = fmt.Sprint(it.Size, it.Time, it.Mode, it.staged)
-		if it.oldSize > 0 {
-			it.content.Old, it.content.OldSize = a.landed.Lazy(it.path), it.oldSize
+		if it.fate == replaced {
+			it.content.Old = func() (*nofollow.File, error) { return a.landed.OpenFile(it.path) }
 		}
 	}
 	if it.Mode.Perm()&^a.staging.keeps != 0 || it.fate == replaced {
@@ -200,6 +206,7 @@ func (a *arrival) install() {
 		switch {
 		case err != nil:
 		case it.fate == replaced:
+			a.holdIfHuge(it, dir, name)
 			err = unix.Renameat(a.staging.fd, thisTry+it.staged, dir, name)
 		case a.Request.Inbox:
 			name = freeName(name, it.Mode.IsDir(), func(name string) bool {
@@ -213,6 +220,16 @@ func (a *arrival) install() {
 		it.err = err
 	}
 	a.setFolderModes()
+}
+
+// holdIfHuge keeps a file that is about to be replaced open. Freeing its room takes a
+// while, which the reply then need not wait for.
+func (a *arrival) holdIfHuge(it *item, dir int, name string) {
+	if it.Size >= hugeFile && len(a.held) < fewFiles {
+		if old, err := nofollow.OpenFile(dir, name); err == nil {
+			a.held = append(a.held, old)
+		}
+	}
 }
 
 // setFolderModes comes last and goes inside out, since a mode can shut a folder.

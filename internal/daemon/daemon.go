@@ -145,10 +145,12 @@ func (d *daemon) serve(ctx context.Context, stop func()) error {
 	profile := login.Start(ctx, d.Account, os.Environ(), string(d.Dir))
 	defer profile.Wait()
 	pairing.Register(table)
+	var tidying sync.WaitGroup
+	defer tidying.Wait()
 	places, listeners := &place.Map{Machine: d.name, Home: d.Account.Home, State: string(d.Dir), Spaces: spaces.Roots}, &ports.Lister{}
 	service.Commands{Machine: d.name, Profile: profile, Jobs: jobs, Spaces: spaces, Ports: listeners, Browser: browser}.Register(table)
 	service.Files{Places: places}.Register(table)
-	service.Copies{Places: places, Link: link}.Register(table)
+	service.Copies{Places: places, Link: link, Tidying: &tidying}.Register(table)
 	service.Ports{Machine: d.name, Lister: listeners}.Register(table)
 	service.Tunnels{Manager: tunnels, Link: link}.Register(table)
 	service.Opener{Machine: d.name, Profile: profile, Tunnels: tunnels}.Register(table)

@@ -4,7 +4,6 @@ package nofollow
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -79,23 +78,6 @@ func (c *Cursor) OpenFile(path string) (*File, error) {
 		return nil, err
 	}
 	return OpenFile(dir, name)
-}
-
-// Lazy returns a file that is open only while it is read, since a batch can have thousands.
-func (c *Cursor) Lazy(path string) io.ReaderAt { return lazyFile{c, path} }
-
-type lazyFile struct {
-	cursor *Cursor
-	path   string
-}
-
-func (l lazyFile) ReadAt(buf []byte, offset int64) (int, error) {
-	opened, err := l.cursor.OpenFile(l.path)
-	if err != nil {
-		return 0, err
-	}
-	defer opened.Close()
-	return opened.ReadAt(buf, offset)
 }
 
 // Close leaves the cursor ready for use again.

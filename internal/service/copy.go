@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"ibeji/client"
@@ -18,15 +19,16 @@ import (
 
 // Copies is both halves of `cp` and `send`.
 type Copies struct {
-	Places *place.Map
-	Link   *client.Link
+	Places  *place.Map
+	Link    *client.Link
+	Tidying *sync.WaitGroup
 }
 
 // Register adds the operations to a table.
 func (c Copies) Register(table *op.Table) {
 	op.Change(table, api.Copy, nil, c.copy)
 	op.Gated(table, api.CopyHalf, func(request api.CopyRequest) (op.Plan[api.Copied], error) {
-		end := &copier.End{Request: request, Places: c.Places, Asked: true}
+		end := &copier.End{Request: request, Places: c.Places, Tidying: c.Tidying, Asked: true}
 		if request.Download {
 			return c.planGiving(end)
 		}
@@ -54,7 +56,7 @@ func (c Copies) copy(ctx context.Context, call op.Call, request api.CopyRequest)
 	if len(request.Sources) == 0 || request.Inbox == (request.Destination != "") || request.Inbox && request.Download {
 		return copied, api.Errorf(api.Usage, "a copy needs sources, and either a destination or the twin's inbox").Hintf("see docs/api.md")
 	}
-	end := &copier.End{Request: request, Places: c.Places}
+	end := &copier.End{Request: request, Places: c.Places, Tidying: c.Tidying}
 	var sources *copier.Sources
 	if !request.Download {
 		if sources, err = end.List(c.find(request.Sources)); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
 	"sync/atomic"
 )
 
@@ -23,8 +24,8 @@ const (
 
 const (
 	maxReason = 1024
-	// reuseAhead is how much is reused between flushes, so that both ends work at once.
-	reuseAhead = 4 << 20
+	// pieceSize is how much is read or written at once. It stays in the processor's cache.
+	pieceSize = 256 << 10
 )
 
 // Hash is the SHA-256 of a file's content.
@@ -36,9 +37,7 @@ type Want struct {
 	File int
 	// Offset is how much of it an interrupted transfer already brought.
 	Offset int64
-	// Chunks has the IDs of the chunks of an older version.
-	Chunks []uint64
-	Grain  grain
+	Chunks Chunks
 }
 
 // encoder writes files to a stream, one after another.
@@ -75,12 +74,12 @@ func (e *encoder) finish(hash []byte, failure error) error {
 
 // content sends a file's bytes, less what the receiver has.
 func (e *encoder) content(file io.Reader, size int64, want Want) error {
-	if len(want.Chunks) > 0 {
-		return e.delta(file, want)
+	if len(want.Chunks.Sums) > 0 {
+		return e.delta(file, want.Chunks)
 	}
-	e.buf = slices.Grow(e.buf[:0], int(min(size, BlockSize)))
+	e.buf = slices.Grow(e.buf[:0], int(min(size, pieceSize)))
 	for size > 0 {
-		n, err := io.ReadFull(file, e.buf[:min(size, BlockSize)])
+		n, err := io.ReadFull(file, e.buf[:min(size, pieceSize)])
 		if err == io.EOF || err == io.ErrUnexpectedEOF {
 			return ErrMismatch
 		} else if err != nil {
@@ -93,27 +92,6 @@ func (e *encoder) content(file io.Reader, size int64, want Want) error {
 		e.done.Add(int64(n))
 	}
 	return nil
-}
-
-func (e *encoder) delta(file io.Reader, want Want) error {
-	theirs := make(map[uint64]int, len(want.Chunks))
-	for i, id := range want.Chunks {
-		theirs[id] = i
-	}
-	unflushed := 0
-	return min(max(want.Grain, finest), coarsest).eachChunk(file, func(chunk []byte, id uint64) error {
-		e.done.Add(int64(len(chunk)))
-		if unflushed += len(chunk); unflushed > reuseAhead && e.err == nil {
-			unflushed, e.err = 0, e.to.Flush()
-		}
-		if i, ok := theirs[id]; ok {
-			return e.emit(reuse, i, nil)
-		}
-		for part := range slices.Chunk(chunk, BlockSize) {
-			_ = e.emit(literal, len(part), part)
-		}
-		return e.err
-	})
 }
 
 // FileError is the failure of one file. The stream is still in step after it.
@@ -153,21 +131,31 @@ func (d *decoder) decode(to *sink, limit int64, old basis, hash *Hash) error {
 				return err
 			}
 			return &FileError{errors.New(string(reason)), true}
-		case opcode == literal && number <= BlockSize && int64(number) <= limit:
+		case opcode == literal && number <= pieceSize && int64(number) <= limit:
 			limit -= int64(number)
 			if _, err := io.ReadFull(d.from, to.extend(number)); err != nil {
 				to.buf = to.buf[:len(to.buf)-number]
 				return err
 			}
-		case opcode == reuse && number < len(old.ends):
+		case opcode == reuse && number < old.chunks && int64(old.size) <= limit:
 			// A basis that has changed, or a wrong guess, gives bytes that fail the hash.
-			start, size := old.span(number)
-			size = min(size, limit)
-			limit -= size
-			_, _ = old.file.ReadAt(to.extend(int(size)), start)
+			limit -= int64(old.size)
+			_, _ = old.file.ReadAt(to.extend(old.size), int64(number)*int64(old.size))
 		default:
 			return ErrMalformed
 		}
+	}
+}
+
+// gatherings are pooled so that an idle daemon holds none.
+var gatherings = sync.Pool{New: func() any { return new([bundleSize + LargeFile]byte) }}
+
+func newBuffer() []byte { return gatherings.Get().(*[bundleSize + LargeFile]byte)[:0] }
+
+// recycle leaves alone a buffer that has had to grow.
+func recycle(buf []byte) {
+	if cap(buf) == bundleSize+LargeFile {
+		gatherings.Put((*[bundleSize + LargeFile]byte)(buf[:cap(buf)]))
 	}
 }
 
@@ -175,12 +163,13 @@ func (d *decoder) decode(to *sink, limit int64, old basis, hash *Hash) error {
 type sink struct {
 	buf []byte
 	// drain, if set, takes what has gathered once that is worth a write.
-	drain func(full []byte) (empty []byte)
+	drain func(full []byte)
 }
 
 func (s *sink) extend(size int) []byte {
-	if s.drain != nil && len(s.buf) >= BlockSize {
-		s.buf = s.drain(s.buf)
+	if s.drain != nil && len(s.buf) >= pieceSize {
+		s.drain(s.buf)
+		s.buf = newBuffer()
 	}
 	s.buf = slices.Grow(s.buf, size)[:len(s.buf)+size]
 	return s.buf[len(s.buf)-size:]

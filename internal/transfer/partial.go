@@ -1,12 +1,14 @@
 package transfer
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"hash"
 	"io"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -55,10 +57,8 @@ func (r *Receiver) fetchLarge() error {
 		var wants []Want
 		for chunks := 0; len(wants) < len(queue) && chunks < roundChunks; {
 			p := queue[len(wants)]
-			if p.Old != nil && !p.again {
-				p.old = newBasis(p.Old, p.OldSize, &p.want)
-			}
-			wants, chunks, p.want.Chunks = append(wants, p.want), chunks+len(p.want.Chunks), nil
+			wants = append(wants, p.ask())
+			chunks += p.old.chunks
 		}
 		if r.from.Ask(wants); len(wants) == 0 {
 			return nil
@@ -67,15 +67,27 @@ func (r *Receiver) fetchLarge() error {
 			p := queue[0]
 			queue = queue[1:]
 			err := r.receive(p)
-			if guessed := p.want.Offset > 0 || p.Old != nil; errors.Is(err, ErrMismatch) && guessed && !p.again {
+			if guessed := p.want.Offset > 0 || p.old.chunks > 0; errors.Is(err, ErrMismatch) && guessed && !p.again {
 				r.done.Add(-p.Size)
-				p.again, p.want.Offset, p.Hash, queue = true, 0, p.planned, append(queue, p)
+				p.again, p.want.Offset, p.old, p.Hash, queue = true, 0, basis{}, p.planned, append(queue, p)
 			} else if err = p.settle(err); err != nil {
 				return err
 			}
-			p.old = basis{}
 		}
 	}
+}
+
+func (p *partial) ask() Want {
+	want := p.want
+	if p.Old == nil || p.again {
+		return want
+	}
+	if old, err := p.Old(); err == nil {
+		defer old.Close()
+		want.Chunks = describe(old, old.Opened.Size)
+		p.old = basis{size: want.Chunks.Size, chunks: len(want.Chunks.Sums)}
+	}
+	return want
 }
 
 // PartialName is what a version of a file is called until all of it has arrived.
@@ -92,11 +104,14 @@ func (r *Receiver) receive(p *partial) error {
 		defer out.fd.Close()
 		out.resume()
 	}
-	gathered := sinks.Get().(*sink)
-	gathered.drain = out.add
-	err := r.decoder.decode(gathered, p.limit()-p.want.Offset, p.old, &p.Hash)
-	gathered.buf, gathered.drain = out.add(gathered.buf), nil
-	sinks.Put(gathered)
+	// It is opened again, since a round can have thousands. If it has gone, the hash will tell.
+	if p.old.file = bytes.NewReader(nil); p.old.chunks > 0 {
+		if old, err := p.Old(); err == nil {
+			defer old.Close()
+			p.old.file = old
+		}
+	}
+	err := out.fill(func(to *sink) error { return r.decoder.decode(to, p.limit()-p.want.Offset, p.old, &p.Hash) })
 	if err == nil {
 		if err = out.complete(); err != nil {
 			err = &FileError{error: err}
@@ -130,9 +145,29 @@ func (f *partialFile) resume() {
 	}
 }
 
-func (f *partialFile) add(content []byte) (empty []byte) {
+// fill writes what decode gathers, while another goroutine hashes it.
+func (f *partialFile) fill(decode func(*sink) error) error {
+	full := make(chan []byte, 2)
+	var hashing sync.WaitGroup
+	defer hashing.Wait()
+	defer close(full)
+	hashing.Go(func() {
+		for content := range full {
+			f.sum.Write(content)
+			recycle(content)
+		}
+	})
+	pass := func(content []byte) {
+		f.write(content)
+		full <- content
+	}
+	gathered := &sink{buf: newBuffer(), drain: pass}
+	defer func() { pass(gathered.buf) }()
+	return decode(gathered)
+}
+
+func (f *partialFile) write(content []byte) {
 	if f.err == nil {
-		f.sum.Write(content)
 		_, f.err = f.fd.Write(content)
 	}
 	before := f.size
@@ -140,7 +175,6 @@ func (f *partialFile) add(content []byte) (empty []byte) {
 		host.StartFlush(int(f.fd))
 	}
 	f.receiver.done.Add(int64(len(content)))
-	return content[:0]
 }
 
 // complete gives the file its own name and mode, if it is the one that was announced.

@@ -20,8 +20,6 @@ const (
 	maxWriters  = 8
 )
 
-var sinks = sync.Pool{New: func() any { return &sink{buf: make([]byte, 0, bundleSize+LargeFile)} }}
-
 // ErrMismatch means that what arrived is not the file that was announced.
 var ErrMismatch = errors.New("it changed while it was being sent")
 
@@ -44,9 +42,8 @@ type Incoming struct {
 	Latest bool
 	// Version tells a large file from every other, so that a later try can go on with it.
 	Version string
-	// Old, if set, is an older version of OldSize bytes. A large file is then sent as a delta.
-	Old     io.ReaderAt
-	OldSize int64
+	// Old, if set, opens an older version. A large file is then sent as a delta.
+	Old func() (*nofollow.File, error)
 	// Durable has a large file flushed to the disk.
 	Durable bool
 	// Written, if set, is called on any goroutine once the file is whole and checked.
@@ -88,7 +85,7 @@ func (r *Receiver) Expect(file *Incoming) error {
 		return r.err
 	}
 	if r.next.sink == nil {
-		r.next.sink = sinks.Get().(*sink)
+		r.next.sink = &sink{buf: newBuffer()}
 	}
 	if r.err = file.settle(r.decoder.decode(r.next.sink, file.limit(), basis{}, &file.Hash)); r.err != nil {
 		return r.err
@@ -154,6 +151,5 @@ func (r *Receiver) write(b bundle) {
 			file.Err = nofollow.Create(r.dir, file.Name, content, file.Perm, file.Written)
 		}
 	}
-	b.buf = b.buf[:0]
-	sinks.Put(b.sink)
+	recycle(b.buf)
 }

@@ -56,6 +56,9 @@ func (l *lab) copying(ctx context.Context, command copier, from, old string) tri
 			return 0, err
 		}
 		syscall.Sync()
+		if err := warmMemory(3 << 30); err != nil {
+			return 0, err
+		}
 		took, err := printing("", func() *exec.Cmd { return command(from, to) })()
 		return took, errors.Join(err, shell(ctx, `cmp "$1" "$2"`, from, to))
 	}

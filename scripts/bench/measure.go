@@ -87,7 +87,10 @@ func printing(want string, command func() *exec.Cmd) trial {
 }
 
 func printingInAnyOrder(want string, command func() *exec.Cmd) trial {
-	return printingLike(want, command, func(printed string) string { return strings.Join(slices.Sorted(strings.Lines(printed)), "") })
+	return printingLike(want, command, func(printed string) string {
+		// ibeji reads CRLF as the end of a line.
+		return strings.Join(slices.Sorted(strings.Lines(strings.ReplaceAll(printed, "\r\n", "\n"))), "")
+	})
 }
 
 func printingLike(want string, command func() *exec.Cmd, normal func(string) string) trial {

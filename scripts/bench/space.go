@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -64,22 +63,6 @@ func (l *lab) firstSync(ctx context.Context, tree string, command func(to string
 		_, _ = api.RemoveSpace.Call(ctx, l.laptop.Client(), api.SpaceRequest{Name: "tree"})
 		return took, errors.Join(sameTrees(tree, to), uncache(to))
 	}
-}
-
-// uncache frees the memory that holds a copy, for the next round to use again. On a
-// virtual machine the first touch of a page can cost more than the work that is timed.
-func uncache(copied string) error {
-	syscall.Sync()
-	return filepath.WalkDir(copied, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return err
-		}
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		return errors.Join(dropCache(int(file.Fd())), file.Close())
-	})
 }
 
 func (l *lab) addsSpace(ctx context.Context, tree string) trial {

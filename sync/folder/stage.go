@@ -51,7 +51,7 @@ func (a *application) incoming(t *task) *transfer.Incoming {
 	if isLarge(t.Step) {
 		t.content.Version = fmt.Sprint(t.To.Size, t.To.Time, t.To.Perm, t.Path)
 		if t.Was.Kind == plan.File {
-			t.content.Old, t.content.OldSize = a.cursor.Lazy(t.Path), t.Was.Size
+			t.content.Old = func() (*nofollow.File, error) { return a.cursor.OpenFile(t.Path) }
 		}
 	}
 	if a.timed {
