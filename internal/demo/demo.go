@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -45,7 +47,7 @@ func Run(ctx context.Context, binary string, out io.Writer) (err error) {
 		}
 	}
 	s.tell("Two scratch daemons, laptop and desktop, are running on loopback.")
-	for _, step := range []func(context.Context) error{s.pair, s.runWithPrompt, s.runByRule, s.share, s.trace} {
+	for _, step := range []func(context.Context) error{s.pair, s.runWithPrompt, s.runByRule, s.share, s.tunnel, s.trace} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -114,6 +116,35 @@ func (s stage) share(ctx context.Context) error {
 	}
 	result, err := os.ReadFile(filepath.Join(folder, "LOUD.txt"))
 	fmt.Fprintf(s.screen, "laptop$ cat atlas/LOUD.txt\n%s", result)
+	return err
+}
+
+func (s stage) tunnel(ctx context.Context) error {
+	s.tell("A server on the desktop appears on the laptop's localhost. Here both are one machine, so its port is taken and another is used.")
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "hello through the tunnel") })}
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	defer server.Close()
+	serving.Go(func() { _ = server.Serve(listener) })
+	if err := s.show(ctx, s.laptop, "tunnel", fmt.Sprint("desktop:", listener.Addr().(*net.TCPAddr).Port)); err != nil {
+		return err
+	}
+	tunnels, err := api.Tunnels.Call(ctx, s.laptop.Client(), api.None{})
+	if err != nil {
+		return err
+	}
+	address := fmt.Sprint("http://localhost:", tunnels[0].LocalPort)
+	fmt.Fprintf(s.screen, "laptop$ curl %s\n", address)
+	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}).Get(address)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	_, err = io.Copy(s.screen, response.Body)
 	return err
 }
 
