@@ -32,7 +32,7 @@ func (l *Link) Resolve(device string) (string, error) {
 	case !paired:
 		return "", api.ErrUnpaired
 	case device != "" && !strings.EqualFold(device, pairing.Name):
-		return "", api.Errorf(api.NotPaired, "this machine is not paired with %q", device).Hintf("its twin is %s; a command to run goes after --", pairing.Name)
+		return "", api.Errorf(api.NotPaired, "this machine is not paired with %q", device).Hintf("its twin is %s", pairing.Name)
 	}
 	return pairing.Name, nil
 }

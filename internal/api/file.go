@@ -73,7 +73,7 @@ type Some struct {
 
 // Add counts one more.
 func (s *Some) Add(item string) {
-	const shown = 10
+	const shown = 20
 	if s.Count++; len(s.First) < shown {
 		s.First = append(s.First, Raw(item))
 	}
@@ -178,7 +178,7 @@ type Copied struct {
 	Files    int    `json:"files"`
 	Bytes    int64  `json:"bytes"`
 	Replaced int    `json:"replaced"`
-	// LeftOut are the private paths, and Skipped the sockets, FIFOs and devices.
+	// LeftOut are the private paths, and Skipped what no copy takes: sockets, FIFOs, devices and ibeji's state.
 	LeftOut Some `json:"left_out,omitzero"`
 	Skipped Some `json:"skipped,omitzero"`
 }

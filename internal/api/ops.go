@@ -45,8 +45,8 @@ var (
 	SFTP     = Op[None, None]{Name: "twin.sftp", Streams: true}
 	// Forward has one event, once it has connected.
 	Forward = Op[PortRequest, None]{Name: "twin.forward", Streams: true}
-	// Reach passes the gate as Forward would, and says whether anything listens.
-	Reach = Op[PortRequest, bool]{Name: "twin.reach"}
+	// Reach passes the gate as Forward would, and says what is there.
+	Reach = Op[PortRequest, Reached]{Name: "twin.reach"}
 )
 
 // Operations of this machine's daemon. No other machine can reach them.

@@ -28,6 +28,13 @@ func (r PortRequest) Describe() string {
 	return net.JoinHostPort(cmp.Or(r.Host, "localhost"), strconv.Itoa(int(r.Port)))
 }
 
+// Reached is what is at a port.
+type Reached struct {
+	Listens bool `json:"listens"`
+	// Back is set if it is a tunnel, to this port of the asker's own.
+	Back uint16 `json:"back,omitempty"`
+}
+
 // TunnelRequest names a port of the twin's.
 type TunnelRequest struct {
 	// Twin, if set, has to be the twin's name.

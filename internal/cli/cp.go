@@ -124,7 +124,7 @@ func runCopy(cmd *cobra.Command, client api.Client, request api.CopyRequest, sho
 		return err
 	}
 	if remarkLeftOut(copied.LeftOut); copied.Skipped.Count > 0 {
-		remark("ibeji: left out as a socket, FIFO or device: %s", copied.Skipped)
+		remark("ibeji: left out as a socket, FIFO or device, or as ibeji's own state: %s", copied.Skipped)
 	}
 	return present(cmd, copied, show)
 }

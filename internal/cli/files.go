@@ -26,6 +26,14 @@ func remotePath(given string) (device string, path api.Raw) {
 	return device, api.Raw(cmp.Or(spelled, "~"))
 }
 
+// withPathHint explains a path that is not found, and may not have been meant as one.
+func withPathHint(cmd *cobra.Command, given string, err error) error {
+	if api.Is(err, api.NotFound) && given != "" && !strings.Contains(given, ":") {
+		return api.AsError(err).Hintf("that was taken for a path from the twin's home; usage: %s", useLine(cmd))
+	}
+	return err
+}
+
 // lineFor returns how a line of a file is printed: untouched, unless a terminal would act on it.
 func lineFor(fd int) func(string) string {
 	if term.IsTerminal(fd) {
@@ -51,7 +59,7 @@ func lsCommand() *cobra.Command {
 				listed = append(listed, more...)
 				return nil
 			})}); err != nil {
-				return err
+				return withPathHint(cmd, strings.Join(args, ""), err)
 			}
 			return present(cmd, listed, showFiles)
 		},
@@ -98,7 +106,7 @@ func catCommand() *cobra.Command {
 					_, err = api.Read.Stream(cmd.Context(), client, api.PathRequest{Path: path}, api.Streams{Stdout: out})
 				}
 				if err != nil {
-					return err
+					return withPathHint(cmd, given, err)
 				}
 			}
 			return nil

@@ -40,7 +40,7 @@ Hidden, ignored and binary files are passed over, as ripgrep does.`,
 			printer := newMatchPrinter(request, wantsJSON(cmd))
 			found, err := api.Search.Stream(cmd.Context(), client, request, api.Streams{Stdout: printer})
 			if err != nil {
-				return err
+				return withPathHint(cmd, args[0], err)
 			}
 			remarkLeftOut(found.LeftOut)
 			if found.Problems.Count > 0 {
@@ -61,6 +61,7 @@ Hidden, ignored and binary files are passed over, as ripgrep does.`,
 	flags.BoolVarP(&request.Literal, "fixed-strings", "F", false, "take PATTERN as plain text")
 	flags.BoolVarP(&request.FilesOnly, "files-with-matches", "l", false, "print only the paths of the files that match")
 	flags.IntVarP(&request.Context, "context", "C", 0, "print `N` lines before and after each match")
+	flags.BoolP("line-number", "n", true, "lines are always numbered")
 	flags.BoolVar(&request.Names, "name", false, "match PATTERN against the files' names, or with none list them")
 	flags.BoolVar(&request.Hidden, "hidden", false, "search hidden files too")
 	flags.BoolVar(&request.NoIgnore, "no-ignore", false, "search ignored files too")
@@ -82,11 +83,8 @@ type matchPrinter struct {
 
 func newMatchPrinter(request api.SearchRequest, asJSON bool) *matchPrinter {
 	p := &matchPrinter{
-		out: bufio.NewWriterSize(pipeEnd{os.Stdout}, 64<<10), root: strings.TrimPrefix(string(request.Path)+"/", "~/"),
+		out: bufio.NewWriterSize(pipeEnd{os.Stdout}, 64<<10), root: strings.TrimPrefix(strings.TrimRight(string(request.Path), "/")+"/", "~/"),
 		asJSON: asJSON, grouped: request.Context > 0, shown: lineFor(syscall.Stdout),
-	}
-	if p.root != "" {
-		p.root = strings.TrimRight(p.root, "/") + "/"
 	}
 	p.reader.Take = p.print
 	return p

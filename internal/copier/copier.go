@@ -33,7 +33,7 @@ type End struct {
 
 // admits reports whether a path inside one of the sources is copied with it.
 func (e *End) admits(top, inner place.Place) bool {
-	return inner.Class == place.Open || inner.Class == place.Private && (!e.Asked || e.Request.Private || top.Class == place.Private)
+	return inner.Class == place.Open || !e.Asked || e.Request.Private || top.Class == place.Private
 }
 
 // Conn is the conversation between the two ends.

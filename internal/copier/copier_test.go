@@ -2,6 +2,7 @@ package copier
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"io/fs"
@@ -48,6 +49,7 @@ func download(t *testing.T, home string, entries []entry) error {
 		Request: api.CopyRequest{Sources: []api.Raw{"~/asked"}, Destination: api.Raw(home + "/into"), Recursive: true, Download: true},
 		Places:  &place.Map{Home: home, State: home + "/into/asked/state", Spaces: func() []string { return nil }},
 	}
+	end.Tidying = &impostor
 	conn := NewConn(ctx, downRead, upWrite)
 	plan, err := end.Hear(conn)
 	if err == nil {
@@ -107,5 +109,24 @@ func TestFreeName(t *testing.T) {
 		if got := freeName(name, false, func(tried string) bool { return strings.Contains(tried, "-3") }); got != want {
 			t.Errorf("%s became %s", name, got)
 		}
+	}
+}
+
+func TestFileThatChangesAsItIsRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	for later, steady := range map[string]bool{"first and more": true, "first": true, "other and more": false, "other": false, "fir": false} {
+		if err := os.WriteFile(path, []byte(later), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		file, err := nofollow.OpenFile(unix.AT_FDCWD, path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// When it was opened and sent, a second ago, it held "first".
+		file.Opened.Size, file.Opened.Ctim.Sec = 5, file.Opened.Ctim.Sec-1
+		if err := checkSteady(file, sha256.Sum256([]byte("first"))); (err == nil) != steady {
+			t.Errorf("%q gave %v", later, err)
+		}
+		file.Close()
 	}
 }

@@ -52,8 +52,10 @@ type Plan struct {
 	*End
 	// Outcome is what the copy comes to, if all goes well.
 	Outcome api.Copied
-	// Replaces and Private list the files that are overwritten, and the private paths that are written.
-	Replaces, Private api.Some
+	// Replaces lists the files that are overwritten. Those in a .git are apart, or they would crowd out the rest.
+	Replaces, ReplacesInGit api.Some
+	// Private lists the private paths that are written.
+	Private api.Some
 	// Folder holds all that is written, if a rule may cover that.
 	Folder api.Raw
 
@@ -80,7 +82,7 @@ func (e *End) Hear(conn *Conn) (*Plan, error) {
 		err = p.placeItems()
 	}
 	if err == nil {
-		err = p.checkRoom()
+		err = p.checkDisk()
 	}
 	return p, err
 }
@@ -215,8 +217,11 @@ func (p *Plan) placeItems() error {
 		old, err := p.locate(it, folder, &cursor)
 		if it == top && it.at.Class == place.Forbidden {
 			_, err = it.at.Needs(api.CanWrite)
+		} else if it.at.Class == place.Forbidden {
+			p.Outcome.Skipped.Add(it.path)
+			continue
 		} else if !p.admits(top.at, it.at) {
-			p.Outcome.LeftOut.Add(it.at.Path)
+			p.Outcome.LeftOut.Add(it.path)
 			continue
 		}
 		if err == nil {
@@ -224,6 +229,9 @@ func (p *Plan) placeItems() error {
 		}
 		if err != nil {
 			return p.refuse(it.at, err)
+		}
+		if it.fate == replaced && it.Mode.IsRegular() && nofollow.Mode(old).IsRegular() {
+			it.Mode = noMoreOpen(it.Mode.Perm(), nofollow.Mode(old).Perm())
 		}
 		p.count(it)
 		forRule = forRule && it.at.Class == place.Open && !it.at.InGit()
@@ -280,6 +288,9 @@ func (p *Plan) fateOf(it, folder *item, old *unix.Stat_t) (fate, error) {
 	}
 }
 
+// noMoreOpen keeps a file that others could not read or write from opening to them as it is replaced.
+func noMoreOpen(perm, old fs.FileMode) fs.FileMode { return perm & (old | 0o700 | old&0o044>>2) }
+
 func kindOf(mode fs.FileMode) string {
 	return cmp.Or(map[fs.FileMode]string{0: "a file", fs.ModeDir: "a folder", fs.ModeSymlink: "a symlink"}[mode.Type()], "a socket, FIFO or device")
 }
@@ -294,8 +305,10 @@ func (p *Plan) count(it *item) {
 	if !it.Mode.IsDir() {
 		p.Outcome.Files, p.Outcome.Bytes = p.Outcome.Files+1, min(p.Outcome.Bytes+it.Size, 1<<60)
 	}
-	if it.fate == replaced {
+	if it.fate == replaced && it.at.InGit() {
+		p.ReplacesInGit.Add(it.at.Path)
+	} else if it.fate == replaced {
 		p.Replaces.Add(it.at.Path)
-		p.Outcome.Replaced++
 	}
+	p.Outcome.Replaced = p.Replaces.Count + p.ReplacesInGit.Count
 }

@@ -46,7 +46,7 @@ func (p *Plan) Receive(ctx context.Context, conn *Conn) (api.Copied, error) {
 	defer unix.Close(base)
 	a := &arrival{Plan: p, landed: nofollow.Cursor{Root: base}}
 	defer a.landed.Close()
-	if a.staging, err = openStaging(ctx, base, p.stagingPath()); err != nil {
+	if a.staging, err = openStaging(ctx, p.stagingPath()); err != nil {
 		return api.Copied{}, p.base.Explain(err)
 	}
 	a.earlier.Root = a.staging.fd
@@ -65,6 +65,7 @@ func (p *Plan) Receive(ctx context.Context, conn *Conn) (api.Copied, error) {
 		p.Tidying.Go(func() { old.Close() })
 	}
 	a.staging.close(false)
+	p.Tidying.Go(func() { clearAbandoned(a.staging.path) })
 	if err := a.account(); err != nil {
 		return api.Copied{}, err
 	}
@@ -138,7 +139,7 @@ func (a *arrival) sayWhatIsWanted(conn *Conn) (same map[int]bool, err error) {
 			it.staged = "/" + shortHash(fmt.Sprint(it.source), it.path)
 		}
 		if say.Wanted[i] = it.fate > merged; resumes && say.Wanted[i] && it.Mode.IsRegular() {
-			if hash := hashOf(a.earlier.OpenFile(lastTry + it.staged)); hash != "" {
+			if hash := hashAndClose(a.earlier.OpenFile(lastTry + it.staged)); hash != "" {
 				say.Held = append(say.Held, held{i, hash})
 			}
 		}
@@ -269,6 +270,9 @@ func (a *arrival) account() error {
 	}
 	if a.problems.Count == 0 {
 		return nil
+	}
+	if private := a.Outcome.LeftOut; private.Count > 0 {
+		a.problems.Add("what is private (" + private.Brief().String() + ")")
 	}
 	return api.Errorf(api.Failed, "%s copied, but not %s", text.Counted(copied, "file"), a.problems).Hintf("mend that, and copy those again")
 }

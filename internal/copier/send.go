@@ -94,6 +94,8 @@ func (s *Sources) add(top, at place.Place, in, dir int, name string, stat *unix.
 		inner := at.Child(name, nofollow.Mode(&stat).IsDir(), &stat)
 		switch {
 		case err != nil:
+		case inner.Class == place.Forbidden:
+			s.Skipped.Add(inner.Path)
 		case !s.admits(top, inner):
 			s.LeftOut.Add(inner.Path)
 		case len(inner.Path)-len(top.Path) > maxPath:
@@ -156,7 +158,7 @@ func (s *Sources) hearVerdict(conn *Conn, open func(int) (*nofollow.File, error)
 	}
 	var same kept
 	for _, theirs := range heard.Held {
-		if own := hashOf(open(theirs.Entry)); own != "" && own == theirs.Hash {
+		if own := hashAndClose(open(theirs.Entry)); own != "" && own == theirs.Hash {
 			same.Entries, heard.Wanted[theirs.Entry] = append(same.Entries, theirs.Entry), false
 			s.Done.Add(s.Entries[theirs.Entry].Size)
 		}
@@ -165,25 +167,28 @@ func (s *Sources) hearVerdict(conn *Conn, open func(int) (*nofollow.File, error)
 	return heard.Wanted, nil
 }
 
-// checkSteady withdraws a file that was written to as it was read. One that has grown is
-// taken for a log, and what it held at first is a true version of it.
-func checkSteady(file *nofollow.File, _ transfer.Hash) error {
+// checkSteady withdraws a file that was rewritten as it was read. A log that has only grown passes.
+func checkSteady(file *nofollow.File, sent transfer.Hash) error {
 	now, err := file.Stat()
-	if err == nil && now.Mtim != file.Opened.Mtim && now.Size <= file.Opened.Size {
+	if err == nil && now.Ctim != file.Opened.Ctim && hashOf(file) != string(sent[:]) {
 		return transfer.ErrMismatch
 	}
 	return err
 }
 
-// hashOf closes the file. It gives "" for one that cannot be read.
-func hashOf(file *nofollow.File, err error) string {
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
+// hashOf covers as much as the file held when it was opened. It gives "" if that cannot be read.
+func hashOf(file *nofollow.File) string {
 	sum := sha256.New()
 	if _, err := io.Copy(sum, io.NewSectionReader(file, 0, file.Opened.Size)); err != nil {
 		return ""
 	}
 	return string(sum.Sum(nil))
+}
+
+func hashAndClose(file *nofollow.File, err error) string {
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	return hashOf(file)
 }

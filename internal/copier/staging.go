@@ -8,15 +8,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"ibeji/internal/api"
-	"ibeji/internal/host"
 	"ibeji/internal/nofollow"
 	"ibeji/internal/paths"
-	"ibeji/internal/text"
 )
 
 // A staging folder holds what this try has made, what the one before had, and large
@@ -31,10 +30,12 @@ const (
 	lockTime = 12 * time.Second
 	// worthResuming is how much must have arrived for a cut to leave the folder behind.
 	worthResuming = 1 << 20
+	// keptFor is how long it then stays, if another copy comes that way.
+	keptFor = 7 * 24 * time.Hour
 )
 
 // staging is where a copy is put together: in the folder that it lands in, so that it
-// arrives by renames. The same request finds the same one again.
+// arrives by renames. A copy to the same place finds the same one again.
 type staging struct {
 	path string
 	fd   int
@@ -47,51 +48,32 @@ func shortHash(parts ...any) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
+// stagingPath is in the folder that is merged into, if there is just one, which may be a disk of its own.
 func (p *Plan) stagingPath() string {
-	return filepath.Join(p.base.Path, paths.Staging+"-"+shortHash(p.Request.Sources, p.Request.Destination))
-}
-
-// checkRoom counts what an earlier try has left as room.
-func (p *Plan) checkRoom() error {
 	folder := p.base.Path
-	if p.unmade {
-		folder = p.Places.Home
+	if len(p.Request.Sources) == 1 && p.items[0].fate == merged {
+		folder = p.items[0].at.Path
 	}
-	disk, err := os.Open(folder)
-	if err != nil {
-		return nil
-	}
-	defer disk.Close()
-	free, err := host.FreeSpace(int(disk.Fd()))
-	if err != nil || free >= p.Outcome.Bytes {
-		return nil
-	}
-	needed := p.Outcome.Bytes
-	_ = filepath.Walk(p.stagingPath(), func(_ string, info fs.FileInfo, err error) error {
-		if err == nil && info.Mode().IsRegular() {
-			needed -= info.Size()
-		}
-		return nil
-	})
-	if free >= needed {
-		return nil
-	}
-	return api.Errorf(api.Failed, "the copy needs %s, and the disk of %s on %s has %s free, so nothing was sent", text.Size(needed), p.base.Path, p.Places.Machine, text.Size(free)).
-		Hintf("make room there; a file that is replaced takes up room until the new one is whole")
+	return filepath.Join(folder, paths.Staging+"-"+shortHash(p.Outcome.Landed))
 }
 
-func openStaging(ctx context.Context, base int, path string) (*staging, error) {
+func openStaging(ctx context.Context, path string) (*staging, error) {
 	s := &staging{path: path}
+	base, err := nofollow.Reach(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(base)
 	if err := s.lock(ctx, base); err != nil {
 		return nil, err
 	}
 	_ = nofollow.Create(s.fd, ".gitignore", []byte("*\n"), 0o600, nil)
-	if _, missing := nofollow.Lstat(s.fd, thisTry); missing == nil {
+	// A try that made nothing leaves the one before it in place.
+	if err := unix.Unlinkat(s.fd, thisTry, unix.AT_REMOVEDIR); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		os.RemoveAll(filepath.Join(path, lastTry))
 		_ = unix.Renameat(s.fd, thisTry, s.fd, lastTry)
 	}
-	err := unix.Mkdirat(s.fd, thisTry, 0o777)
-	if err != nil {
+	if err := unix.Mkdirat(s.fd, thisTry, 0o777); err != nil {
 		s.close(false)
 		return nil, err
 	}
@@ -132,4 +114,20 @@ func (s *staging) close(keep bool) {
 		os.RemoveAll(s.path)
 	}
 	unix.Close(s.fd)
+}
+
+// clearAbandoned removes the staging folders beside one, that no copy has come back to.
+func clearAbandoned(beside string) {
+	folder := filepath.Dir(beside)
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), paths.Staging+"-") {
+			continue
+		}
+		if fd, err := nofollow.Open(unix.AT_FDCWD, filepath.Join(folder, entry.Name()), unix.O_RDONLY|unix.O_DIRECTORY, 0); err == nil {
+			stat, err := fd.Stat()
+			old := err == nil && time.Since(time.Unix(stat.Mtim.Unix())) > keptFor
+			(&staging{path: filepath.Join(folder, entry.Name()), fd: int(fd)}).close(!old || unix.Flock(int(fd), unix.LOCK_EX|unix.LOCK_NB) != nil)
+		}
+	}
 }

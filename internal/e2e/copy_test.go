@@ -58,7 +58,7 @@ func TestCopyKeepsEverything(t *testing.T) {
 	defer func() { desktop.command("chmod", "-R", "u+w", ".").ok() }()
 	want := laptop.tree("src")
 	check(t, syscall.Mkfifo(laptop.path("src/fifo"), 0o600))
-	laptop.ibeji("cp", "-r", "src", "desktop:").prints("").exits(0).shows("left out as a socket, FIFO or device: .*fifo")
+	laptop.ibeji("cp", "-r", "src", "desktop:").prints("").exits(0).shows("left out as a socket, FIFO or device.*: .*fifo")
 	sameTree(t, desktop.tree("src"), want)
 	laptop.ibeji("cp", "-r", "desktop:src", "back").ok()
 	sameTree(t, laptop.tree("back"), want)
@@ -84,7 +84,7 @@ func TestCopyFollowsTheRulesOfCp(t *testing.T) {
 			if !upward {
 				from, to, source, target = desktop, laptop, "desktop:", ""
 			}
-			lab := fmt.Sprint("lab", i, upward)
+			lab := fmt.Sprint("lab", i, "-", upward)
 			const prepare = `mkdir -p from/dir/sub to/folder/dir to/clash/file && cd from && echo 1 >file && echo 2 >other && echo 3 >dir/sub/a && echo 4 >dir/b && ln -s file link &&
 				cd ../to && echo 5 >old && echo 6 >folder/dir/b && echo 7 >folder/dir/stays && echo 8 >clash/dir`
 			for _, place := range [][2]string{{from.Home, lab}, {to.Home, lab}, {laptop.Home, lab + "-cp"}} {
@@ -165,6 +165,10 @@ func TestSend(t *testing.T) {
 	laptop.ibeji("send", "notes.txt", "trip/notes.txt", "trip/").prints(fmt.Sprintf("%s/notes-2.txt\n%[1]s/notes-3.txt\n%[1]s/trip\n", inbox))
 	laptop.ibeji("send", ".").in(laptop.path("trip")).prints(inbox + "/trip-2\n")
 	desktop.sh("cd Ibeji/Inbox; cat notes.txt notes-2.txt notes-3.txt trip/* trip-2/*").prints("firstsecondthirdthirdthird")
+	laptop.ibeji("send", laptop.write(".netrc", ""), ".netrc").ok()
+	if listed := list[api.FileInfo](laptop, "ls", "desktop:Ibeji/Inbox/.netrc-2"); !listed[0].Private {
+		t.Error("a number made a secret open")
+	}
 	laptop.ibeji("send", "missing").fails(api.NotFound)
 }
 
@@ -174,7 +178,27 @@ func TestCopyThatDoesNotFitIsRefused(t *testing.T) {
 	laptop.write("big/a", randomBytes(700<<10, 1))
 	laptop.write("big/b", randomBytes(700<<10, 2))
 	laptop.ibeji("cp", "-r", "big", "desktop:small").fails(api.Failed).shows("needs 1.43 MB, .* nothing was sent")
+	for i := range 300 {
+		laptop.write(fmt.Sprint("many/", i), "x")
+	}
+	laptop.ibeji("cp", "-r", "many", "desktop:small").fails(api.Failed).shows("nothing was sent")
 	desktop.sh("ls -A small").prints("")
+
+	// A folder that is a disk of its own can be merged into, but not along with another.
+	desktop.ibeji("mode", "bypass").ok()
+	laptop.write("small/fits", "x")
+	laptop.ibeji("cp", "-r", "small", "many", "desktop:").fails(api.Failed).shows("disk of its own")
+	laptop.ibeji("cp", "-r", "small", "desktop:").ok()
+	desktop.sh("ls -A small").prints("fits\n")
+}
+
+func TestReplacingOpensNoFileToOthers(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	laptop.sh("mkdir d; touch d/own d/tool d/shared; chmod 664 d/own; chmod 755 d/tool; chmod 600 d/shared").ok()
+	desktop.sh("mkdir -p d/.ibeji-staging-old; touch d/own d/tool d/shared; chmod 600 d/own; chmod 644 d/tool d/shared; touch -t 202001010000 d/.ibeji-staging-old").ok()
+	laptop.ibeji("cp", "-r", "d", "desktop:").ok()
+	eventually(t, "an abandoned copy is cleared away", func() bool { return !desktop.has("d/.ibeji-staging-old") })
+	sameTree(t, desktop.tree("d"), map[string]string{"": "drwxr-xr-x ", "/own": "-rw------- ", "/tool": "-rwxr-xr-x ", "/shared": "-rw------- "})
 }
 
 func TestUnreadableFileFailsTheCopyAndStopsNoOther(t *testing.T) {

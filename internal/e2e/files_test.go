@@ -161,6 +161,8 @@ func TestGrep(t *testing.T) {
 	}
 	grep("-i", "needle", "-C1", "--glob", "*.go").prints("code/a.go-1-one\ncode/a.go:2:Needle\ncode/a.go-3-three\n--\ncode/a.go-5-five\ncode/a.go:6:needle\n")
 	grep("-l", "needle", "--glob", "!*.go").prints("code/sub/b.txt\n")
+	laptop.ibeji("grep", "desktop:", "-l", "Needle").prints("code/a.go\n")
+	grep(`one\nNeedle`).fails(api.Usage).shows("line break")
 	grep("--name", `\.txt$`).prints("code/sub/b.txt\n")
 	grep("xneedle").exits(0).shows(`^code/sub/b.txt:1:\[\d+ bytes cut\]x+needley+\[\d+ bytes cut\]\n$`)
 	grep("-F", "n.edle").exits(1).prints("")

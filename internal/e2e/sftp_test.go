@@ -134,6 +134,30 @@ func TestRecursiveUploadAsksOnce(t *testing.T) {
 	desktop.holds("a", "a")
 }
 
+func TestLeaveForFilesInHomeCoversNoFolder(t *testing.T) {
+	laptop, desktop := twins(t, api.PromptMode)
+	laptop.write("note", "")
+	desktop.write("Documents/tax", "")
+	session := laptop.sftp("put note\nrename Documents gone").start()
+	desktop.answers("approve", "the files directly in "+desktop.Home)
+	eventually(t, "the note is there", func() bool { return desktop.has("note") })
+	desktop.answers("deny", "all in "+desktop.path("Documents"))
+	if session.exits(1); !desktop.has("Documents/tax") {
+		t.Error("the folder was moved")
+	}
+}
+
+func TestPrivateFilesOfADownloadAskOnce(t *testing.T) {
+	laptop, desktop := twins(t, api.PromptMode)
+	for _, name := range []string{"a.pem", "b.pem", "sub/.env", "plain"} {
+		desktop.write("certs/"+name, name)
+	}
+	download := laptop.scp("-r", "desktop:certs", ".").start()
+	desktop.answers("approve", "all in "+desktop.path("certs")+", private files too")
+	download.ok()
+	sameTree(t, laptop.tree("certs"), desktop.tree("certs"))
+}
+
 func TestRuleForAFolderStopsAtGitOverSftp(t *testing.T) {
 	laptop, desktop := twins(t, api.PromptMode)
 	laptop.write("hook", "")
@@ -159,6 +183,14 @@ func TestSshfs(t *testing.T) {
 		echo one >log && echo two >>log && echo saved >log.tmp && mv log.tmp saved &&
 		git init -q repo && cd repo && echo x >x && git add x && git -c user.name=t -c user.email=t@example.com commit -qm first && git fsck 2>&1 && git status --short`).exits(0).prints("precious")
 	desktop.sh("cd work; stat -c %a tool own shut; cat log saved old; git -C repo show HEAD:x").prints("755\n600\n700\none\ntwo\nsaved\nprecious DATAx\n")
+
+	// sshfs sends a write without waiting for the last, and each has to take effect in its turn.
+	laptop.sh(`cd mnt && perl -e 'for $i (1..100) {
+		open(F, "+>", "f$i") or die; syswrite(F, "a" x 100000); sysseek(F, 0, 0); syswrite(F, "b" x 100000); truncate(F, 50000); utime(1e9, 1e9, *F); close F;
+		open(F, ">", "g$i") or die; syswrite(F, "c" x 100000); print "short" if (stat F)[7] != 100000; close F }'`).exits(0).prints("")
+	desktop.sh(`cd work; stat -c '%s %Y' f* | uniq; cat f* | tr -d b`).prints("50000 1000000000\n")
+	laptop.sh(`exec 3>>mnt/shared; echo one >&3; cat mnt/shared >/dev/null; echo there >>` + desktop.path("work/shared") + `; echo two >&3`).ok()
+	desktop.holds("work/shared", "one\nthere\ntwo\n")
 }
 
 func TestGitPush(t *testing.T) {

@@ -80,7 +80,7 @@ func (m *machine) forwarding(target string) (socket string) {
 
 // webServer is a command that serves one word at an address, and says when it has begun.
 func webServer(host string, port int, word string) string {
-	return fmt.Sprintf(`exec perl -MIO::Socket::IP -e '$| = 1; $s = IO::Socket::IP->new(LocalHost => "%s", LocalPort => %d, Listen => 9, ReuseAddr => 1, V6Only => 1) or die; print "serving\n";
+	return fmt.Sprintf(`exec perl -MIO::Socket::IP -e '$| = 1; $s = IO::Socket::IP->new(LocalHost => "%s", LocalPort => %d, Listen => 9, ReuseAddr => 1, V6Only => 1, GetAddrInfoFlags => 0) or die; print "serving\n";
 		while ($c = $s->accept) { while (<$c>) { last if /^\r$/ } print $c "HTTP/1.0 200 OK\r\n\r\n%s"; close $c }'`, host, port, word)
 }
 
@@ -269,12 +269,19 @@ func TestDatabasePortNeedsRun(t *testing.T) {
 	for _, client := range clients {
 		client.prints("rows")
 	}
+	// A pool that reconnects does not ask again after a no.
+	desktop.ibeji("mode", "prompt").ok()
+	refused := laptop.curl("localhost:5432").start()
+	desktop.answers("deny")
+	if before := desktop.prompted(); refused.status() == 0 || laptop.curl("localhost:5432").status() == 0 || desktop.prompted() != before {
+		t.Error("a refusal did not hold")
+	}
 }
 
 func TestServersOfARunAreTunnelled(t *testing.T) {
 	l := pairedLAN(t)
 	need(t, "perl", "curl")
-	l.desktop.serves("127.0.0.1", 8000, "not the job's")
+	l.desktop.serves("127.0.0.1", 8000, "another")
 	for _, flags := range [][]string{{"run"}, {"run", "-t"}} {
 		job := l.laptop.ibeji(append(flags, "--", "("+webServer("::1", 5173, "vite")+"); true")...).onTerminal(80, 24)
 		job.shows("ibeji: desktop:5173 → localhost:5173\r\n")
@@ -370,10 +377,19 @@ func TestLoginFinishesInTheOtherBrowser(t *testing.T) {
 
 	// A port that is taken is remapped, but a redirect cannot follow.
 	desktop.serves("127.0.0.1", 3000, "far")
-	laptop.serves("127.0.0.1", 3000, "near")
+	near := laptop.serves("127.0.0.1", 3000, "near")
 	desktop.ibeji("open", "http://localhost:3000/page").shows("opened http://localhost:43000/page on laptop")
 	laptop.curl("localhost:43000").prints("far")
-	desktop.ibeji("open", "https://login.example/?redirect_uri=http://127.0.0.1:3000").fails(api.Busy)
+	again := "https://login.example/?redirect_uri=http://127.0.0.1:3000"
+	desktop.ibeji("open", again).fails(api.Busy)
+	near.signal(syscall.SIGKILL)
+	near.status()
+	desktop.ibeji("open", again).ok()
+	laptop.curl("localhost:3000").prints("far")
+
+	// A tunnel's port means the server that it leads to.
+	desktop.ibeji("tunnel", "4000").ok()
+	desktop.ibeji("open", "http://localhost:4000").prints("opened http://localhost:4000 on laptop\n")
 	for _, other := range []string{"file:///etc/passwd", "javascript:alert(1)", "example.com", "ssh://x"} {
 		desktop.ibeji("open", other).fails(api.Usage)
 	}
@@ -384,5 +400,5 @@ func TestLoginFinishesInTheOtherBrowser(t *testing.T) {
 	opening := desktop.ibeji("open", "http://localhost:9000").start()
 	laptop.answers("deny", "open in a browser http://localhost:9000", "localhost:9000 here")
 	opening.fails(api.Declined)
-	laptop.holds("opened", login+"\nhttp://localhost:43000/page\napp\n")
+	laptop.holds("opened", login+"\nhttp://localhost:43000/page\n"+again+"\nhttp://localhost:4000\napp\n")
 }

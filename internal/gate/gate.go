@@ -31,8 +31,7 @@ type Gate struct {
 	upkeep  *time.Timer
 	prompts []*prompt
 	passes  map[*Pass]struct{}
-	// topics has when each approved one lapses.
-	topics map[topic]time.Time
+	topics  map[topic]topicAnswer
 }
 
 // Open loads the policy of the machine called machine. publish must not wait.
@@ -42,7 +41,7 @@ func Open(machine, path string, publish func(api.Event)) (*Gate, error) {
 		file:    state.File[Policy]{Path: path, Version: 1, Check: Policy.check},
 		publish: publish,
 		passes:  map[*Pass]struct{}{},
-		topics:  map[topic]time.Time{},
+		topics:  map[topic]topicAnswer{},
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -109,7 +108,7 @@ func (p *Pass) Release() {
 	p.gate.mu.Lock()
 	defer p.gate.mu.Unlock()
 	if p.Approved && p.gate.approvedTopic(p.request, time.Now()) {
-		p.gate.renewTopic(p.request, time.Now())
+		p.gate.answerTopic(p.request, nil, time.Now())
 	}
 	delete(p.gate.passes, p)
 	p.end(nil)
@@ -127,6 +126,9 @@ func (g *Gate) decide(pass *Pass) (*prompt, error) {
 		g.approve(pass, "approved earlier", now)
 		return nil, nil
 	case decision.Level == api.Ask:
+		if err := g.refusedTopic(pass.request, now); err != nil {
+			return nil, err
+		}
 		return g.openPrompt(pass, decision.Open)
 	default:
 		return nil, g.refusal(pass.request.Who, decision)
@@ -136,7 +138,7 @@ func (g *Gate) decide(pass *Pass) (*prompt, error) {
 func (g *Gate) approve(pass *Pass, reason string, now time.Time) {
 	pass.Reason, pass.Approved = reason, true
 	g.passes[pass] = struct{}{}
-	g.renewTopic(pass.request, now)
+	g.answerTopic(pass.request, nil, now)
 }
 
 func (g *Gate) allow(pass *Pass, decision Decision) {

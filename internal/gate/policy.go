@@ -41,6 +41,8 @@ type Action struct {
 	// Topic is set for what is asked over and over, as each connection to a port is.
 	// One answer then does for all, until none has been in use for TopicTime.
 	Topic string
+	// Unattended marks a request on a topic that no person has just typed. A recent refusal answers it.
+	Unattended bool
 	// Standing marks the use of a space, which a person approved when it was added.
 	// Only a deny stops it.
 	Standing bool

@@ -140,8 +140,10 @@ func (g *Gate) Answer(answer api.AnswerRequest) (api.Approval, error) {
 		return api.Approval{}, err
 	}
 	if answer.Choice == api.Refuse {
+		refusal := api.Errorf(api.Declined, "the person at %s said no", g.machine).Hintf("ask them before trying again")
+		g.answerTopic(waiting.pass.request, refusal, now)
 		for _, each := range g.alike(waiting) {
-			g.closePrompt(each, api.Errorf(api.Declined, "the person at %s said no", g.machine).Hintf("ask them before trying again"))
+			g.closePrompt(each, refusal)
 		}
 		return waiting.approval, nil
 	}

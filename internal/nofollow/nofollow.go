@@ -97,6 +97,11 @@ func Lstat(dir int, name string) (stat unix.Stat_t, err error) {
 // Mode returns the type and permissions that a stat holds.
 func Mode(stat *unix.Stat_t) fs.FileMode {
 	mode := fs.FileMode(stat.Mode & 0o777)
+	for i, flag := range [...]fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid} {
+		if stat.Mode&(unix.S_ISVTX<<i) != 0 {
+			mode |= flag
+		}
+	}
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
 		return mode

@@ -77,11 +77,20 @@ var (
 
 // IsSecret reports whether a file is named like a secret.
 func IsSecret(name string) bool {
-	name = Fold(name)
+	name = unnumbered(Fold(name))
 	ends := func(ending string) bool { return strings.HasSuffix(name, ending) }
 	starts := func(start string) bool { return strings.HasPrefix(name, start) }
 	return !slices.ContainsFunc(sampleEndings, ends) &&
 		(slices.Contains(secretNames, name) || slices.ContainsFunc(secretEndings, ends) || slices.ContainsFunc(secretStarts, starts))
+}
+
+// unnumbered takes away the number that a second file of one name gets, as in "credentials-2.json".
+func unnumbered(name string) string {
+	dash := strings.LastIndexByte(name, '-')
+	if rest := strings.TrimLeft(name[dash+1:], "0123456789"); dash > 0 && len(rest) < len(name[dash+1:]) && (rest == "" || rest[0] == '.') {
+		return name[:dash] + rest
+	}
+	return name
 }
 
 // Fold returns a name as the most lenient disk reads it: in any case, without the

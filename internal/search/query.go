@@ -5,9 +5,8 @@ import (
 	"errors"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"ibeji/internal/api"
 )
@@ -24,6 +23,7 @@ type Query struct {
 	exact   *regexp.Regexp
 	program *syntax.Prog
 	needles []needle
+	globs   []glob
 }
 
 // Compile checks a request.
@@ -32,21 +32,23 @@ func Compile(request api.SearchRequest) (*Query, error) {
 	switch {
 	case len(pattern) > maxPattern:
 		return nil, api.Errorf(api.Usage, "the pattern is longer than 64 KiB").Hintf("search for a part of it")
-	case strings.Contains(pattern, "\n") && !request.Names:
-		return nil, api.Errorf(api.Usage, "the pattern holds a line break, and each line is searched by itself").Hintf("search for one of its lines, with -C to see those about it")
 	case request.Context < 0 || request.Context > maxContext || request.Limit < 0:
 		return nil, api.Errorf(api.Usage, "the context or the limit is out of range").Hintf("ask for 0 to %d lines of context, and a limit of 0 or more", maxContext)
 	}
-	for _, glob := range request.Globs {
-		if !doublestar.ValidatePattern(glob) {
-			return nil, api.Errorf(api.Usage, "%q is not a glob", glob).Hintf("close each [ and {, as in '*.{go,ts}'")
+	q := &Query{SearchRequest: request}
+	for _, spelled := range request.Globs {
+		parsed, valid := parseGlob(spelled)
+		parsed.pattern = strings.TrimPrefix(parsed.pattern, "./")
+		if q.globs = append(q.globs, parsed); !valid {
+			return nil, api.Errorf(api.Usage, "%q is not a glob", spelled).Hintf("close each [ and {, as in '*.{go,ts}'")
 		}
 	}
 	if request.Literal {
 		pattern = regexp.QuoteMeta(pattern)
 	}
-	q := &Query{SearchRequest: request}
-	if err := q.compile(pattern); err != nil {
+	if err := q.compile(pattern); err == nil && !request.Names && slices.ContainsFunc(q.program.Inst, isLineBreak) {
+		return nil, api.Errorf(api.Usage, "the pattern holds a line break, and each line is searched by itself").Hintf("search for one of its lines, with -C to see those about it")
+	} else if err != nil {
 		if malformed, ok := errors.AsType[*syntax.Error](err); ok {
 			err = errors.New(malformed.Code.String() + ": " + malformed.Expr)
 		}
@@ -54,6 +56,8 @@ func Compile(request api.SearchRequest) (*Query, error) {
 	}
 	return q, nil
 }
+
+func isLineBreak(inst syntax.Inst) bool { return inst.Op == syntax.InstRune1 && inst.Rune[0] == '\n' }
 
 func (q *Query) compile(pattern string) error {
 	flags, prefix := syntax.Perl, ""

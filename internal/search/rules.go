@@ -1,14 +1,11 @@
 package search
 
 import (
-	"bytes"
 	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-	"github.com/git-pkgs/gitignore"
 	"golang.org/x/sys/unix"
 
 	"ibeji/internal/nofollow"
@@ -21,16 +18,6 @@ var ruleFiles = []string{".rgignore", ".ignore", ".gitignore", ".git/info/exclud
 
 const gitRules = 2
 
-// verdict is what rules or globs say of a path.
-type verdict uint8
-
-const (
-	unnamed verdict = iota
-	skipped
-	// wanted is searched even if it is hidden.
-	wanted
-)
-
 // rules is the ignore files that apply in a folder, the strongest and then the deepest first.
 type rules struct {
 	files        []ruleFile
@@ -40,8 +27,8 @@ type rules struct {
 type ruleFile struct {
 	strength int
 	// folder ends in a slash.
-	folder  string
-	matcher *gitignore.Matcher
+	folder string
+	globs  []glob
 }
 
 // enter returns the rules inside a folder. has says whether it holds a name.
@@ -56,9 +43,7 @@ func (r rules) enter(fd int, path string, isSpace bool, has func(name string) bo
 			continue
 		}
 		if content, err := readRules(fd, name); err == nil {
-			// The library's own loading would run git.
-			own := ruleFile{strength, strings.TrimSuffix(path, "/") + "/", gitignore.New("")}
-			own.matcher.AddPatterns(bytes.TrimPrefix(content, []byte("\ufeff")), "")
+			own := ruleFile{strength, strings.TrimSuffix(path, "/") + "/", parseRules(string(content))}
 			r.files = append([]ruleFile{own}, r.files...)
 			slices.SortStableFunc(r.files, func(a, b ruleFile) int { return cmp.Compare(a.strength, b.strength) })
 		}
@@ -76,8 +61,7 @@ func readRules(dir int, path string) ([]byte, error) {
 	return nofollow.ReadFile(dir, name, maxRuleFile)
 }
 
-// rulesAbove returns what the folders above a root say of it. One that would leave out
-// the root itself does not count, since that was asked for by name.
+// rulesAbove returns what the folders above a root say of it.
 func rulesAbove(root string, spaces []string) (above rules) {
 	if root == "/" {
 		return above
@@ -91,42 +75,16 @@ func rulesAbove(root string, spaces []string) (above rules) {
 			return missing == nil
 		})
 	}
-	above.files = slices.DeleteFunc(above.files, func(file ruleFile) bool { return file.matcher.MatchPath(root[len(file.folder):], true) })
 	return above
 }
 
 func (r rules) judge(path string, isDir bool) verdict {
-	if isDir && len(r.files) > 0 {
-		path += "/"
-	}
 	for _, file := range r.files {
-		if result := file.matcher.MatchDetail(path[len(file.folder):]); result.Ignored {
-			return skipped
-		} else if result.Matched {
+		if negated, found := lastMatch(file.globs, path[len(file.folder):], isDir); negated {
 			return wanted
+		} else if found {
+			return skipped
 		}
 	}
 	return unnamed
-}
-
-// judgeByGlobs takes a path from the root. Once any glob picks files, it leaves out the rest.
-func judgeByGlobs(globs []string, path string, isDir bool) (otherwise verdict) {
-	for _, glob := range slices.Backward(globs) {
-		glob, negated := strings.CutPrefix(glob, "!")
-		glob, foldersOnly := strings.CutSuffix(glob, "/")
-		subject := path
-		if !strings.Contains(glob, "/") {
-			subject = filepath.Base(path)
-		}
-		glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
-		switch matches := (isDir || !foldersOnly) && doublestar.MatchUnvalidated(glob, subject); {
-		case matches && negated:
-			return skipped
-		case matches:
-			return wanted
-		case !negated && !isDir:
-			otherwise = skipped
-		}
-	}
-	return otherwise
 }

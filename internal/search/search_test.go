@@ -168,7 +168,7 @@ func TestAgreesWithRipgrepOnGoSource(t *testing.T) {
 		"-F":                        {Pattern: "io.ErrUnexpectedEOF)", Literal: true},
 		"":                          {Pattern: `^func \(\w+ \*Server\) [A-Z]\w+\(`},
 		"-i":                        {Pattern: "deadline exceeded|out of memory", IgnoreCase: true},
-		"-s":                        {Pattern: `^[A-Z]{4,}[ _][0-9]{3}`},
+		"-s":                        {Pattern: `[A-Z]{5}[0-9]{4}[a-z]`},
 		"-i -s -i":                  {Pattern: "ΑΒΓ|世界\"", IgnoreCase: true},
 		"-l":                        {Pattern: `\bTODO\(rsc\)`, FilesOnly: true},
 		"-C2":                       {Pattern: `goto (again|retry)$`, Context: 2},
@@ -186,7 +186,7 @@ func TestChoosesFilesAsRipgrepDoes(t *testing.T) {
 	needRipgrep(t)
 	base, _ := filepath.EvalSymlinks(t.TempDir())
 	folders := []string{"", "a", "a/b", "a/b/c", "b", ".h"}
-	rule := rapid.SampledFrom([]string{"*.log", "!*.log", "!keep.log", "b/", "/b", "c", "!c", "a/b", "x.go", "/x.go", "**/c/*.go", "!.dot", "!.h", "*.go\r", "# x.go"})
+	rule := rapid.SampledFrom([]string{"*.log", "!*.log", "!keep.log", "b/", "/b", "c", "!c", "a/b", "x.go", "/x.go", "**/c/*.go", "!.dot", "!.h", "*.go\r", "# x.go", "a/**", "!a/*/", "*.{log,go} ", "[a-b]"})
 	rapid.Check(t, func(t *rapid.T) {
 		root, _ := os.MkdirTemp(base, "")
 		write := func(path, content string) {
@@ -204,6 +204,6 @@ func TestChoosesFilesAsRipgrepDoes(t *testing.T) {
 			path := filepath.Join(rapid.SampledFrom(folders).Draw(t, "folder"), rapid.SampledFrom(append(ruleFiles, ".gitignore", ".git/HEAD")).Draw(t, "file"))
 			write(path, strings.Join(rapid.SliceOfN(rule, 1, 3).Draw(t, "rules"), "\n")+"\n")
 		}
-		agree(t, root, api.SearchRequest{Pattern: "^text", FilesOnly: true}, "-l")
+		agree(t, filepath.Join(root, rapid.SampledFrom([]string{"", "", "a", "a/b"}).Draw(t, "start")), api.SearchRequest{Pattern: "^text", FilesOnly: true}, "-l")
 	})
 }

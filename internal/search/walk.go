@@ -159,14 +159,14 @@ func (w *walk) descend(parent int, in place.Place, path string, ignoring rules) 
 // picks reports whether a path is searched. One that is private is counted though it is
 // hidden, as most are, and the flag that asks for it finds it.
 func (w *walk) picks(in, at place.Place, path string, isDir bool, ignoring rules) bool {
-	named := judgeByGlobs(w.Globs, path, isDir)
+	named := judgeByGlobs(w.globs, path, isDir)
 	if named == unnamed {
 		named = ignoring.judge(at.Path, isDir)
 	}
 	switch {
-	case named == skipped:
+	case named == skipped, at.Class == place.Forbidden:
 		return false
-	case at.Class > w.root.Class && (at.Class == place.Forbidden || !w.Private):
+	case at.Class > w.root.Class && !w.Private:
 		w.results.count(&w.results.found.LeftOut, path)
 		return false
 	default:

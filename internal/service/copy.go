@@ -161,10 +161,13 @@ func writeAction(plan *copier.Plan) gate.Action {
 	outcome := plan.Outcome
 	action := gate.Action{Needs: []api.Capability{api.CanWrite}, Folder: plan.Folder}
 	action.Summary = fmt.Sprintf("copy %s (%s) to %s", text.Counted(outcome.Files, "file"), text.Size(outcome.Bytes), strings.Join(api.Strings[string](outcome.Landed), ", "))
-	if plan.Replaces.Count == 0 {
+	for _, replaced := range []api.Some{plan.Replaces, plan.ReplacesInGit.Brief()} {
+		if replaced.Count > 0 {
+			action.AddDetail("replaces", replaced.String())
+		}
+	}
+	if outcome.Replaced == 0 {
 		action.AddDetail("replaces", "nothing")
-	} else {
-		action.AddDetail("replaces", plan.Replaces.String())
 	}
 	if plan.Private.Count > 0 {
 		action.Needs = append(action.Needs, api.CanPrivate)

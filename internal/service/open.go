@@ -16,7 +16,6 @@ import (
 	"ibeji/internal/login"
 	"ibeji/internal/op"
 	"ibeji/internal/ports"
-	"ibeji/internal/tunnel"
 )
 
 // loginTime is how long the ports that a URL names stay tunnelled.
@@ -26,7 +25,7 @@ const loginTime = 5 * time.Minute
 type Opener struct {
 	Machine string
 	Profile *login.Profile
-	Tunnels *tunnel.Manager
+	Tunnels Tunnels
 }
 
 // Register adds the operation to a table.
@@ -95,18 +94,16 @@ func (o Opener) open(ctx context.Context, call op.Call, request api.OpenRequest,
 		if call.Who == "" {
 			break
 		}
-		back, err := o.Tunnels.Hold(held, port, "")
+		local, err := o.bringBack(ctx, held, call, port, &opened)
 		if err != nil {
 			return opened, err
-		}
-		if back.LocalPort != port && port == target.redirect {
+		} else if local != port && port == target.redirect {
 			return opened, api.Errorf(api.Busy, "the login comes back to port %d, which another program on %s has, so nothing was opened", port, o.Machine).
 				Hintf("stop that program (`ibeji ports` names it), or start the login on another port")
-		} else if back.LocalPort != port {
-			target.Host = net.JoinHostPort(target.Hostname(), fmt.Sprint(back.LocalPort))
+		} else if local != port {
+			target.Host = net.JoinHostPort(target.Hostname(), fmt.Sprint(local))
 			opened.URL = target.String()
 		}
-		opened.Tunnels = append(opened.Tunnels, back)
 	}
 	// With a profile that fails, the best that there is will do.
 	env, _ := o.Profile.Env(ctx)
@@ -115,4 +112,16 @@ func (o Opener) open(ctx context.Context, call op.Call, request api.OpenRequest,
 		return opened, api.Errorf(failure.Code, "on %s, %s", o.Machine, failure.Message).Hintf("%s", failure.Hint)
 	}
 	return opened, nil
+}
+
+// bringBack returns the port here that leads where one of the asker's does, for as long as held lasts.
+func (o Opener) bringBack(ctx, held context.Context, call op.Call, port uint16, opened *api.Opened) (uint16, error) {
+	// An agent's name means nothing on the way back.
+	call.Agent = ""
+	if reached, err := o.Tunnels.look(ctx, call, port); err != nil || reached.Back != 0 {
+		return reached.Back, err
+	}
+	back, err := o.Tunnels.Manager.Hold(held, port, "")
+	opened.Tunnels = append(opened.Tunnels, back)
+	return back.LocalPort, err
 }

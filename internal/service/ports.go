@@ -12,6 +12,7 @@ import (
 	"ibeji/internal/host"
 	"ibeji/internal/op"
 	"ibeji/internal/ports"
+	"ibeji/internal/tunnel"
 )
 
 const dialTime = 10 * time.Second
@@ -20,6 +21,7 @@ const dialTime = 10 * time.Second
 type Ports struct {
 	Machine string
 	Lister  *ports.Lister
+	Tunnels *tunnel.Manager
 }
 
 // Register adds the operations to a table.
@@ -31,10 +33,7 @@ func (p Ports) Register(table *op.Table) {
 		}, nil
 	})
 	op.Gated(table, api.Forward, p.planForward)
-	op.Gated(table, api.Reach, func(request api.PortRequest) (op.Plan[bool], error) {
-		action, listens, err := p.connecting(request.Port)
-		return op.Plan[bool]{Action: action, Do: func(context.Context, op.Call) (bool, error) { return listens, nil }}, err
-	})
+	op.Gated(table, api.Reach, p.planReach)
 	op.Gated(table, api.Check, p.planCheck)
 }
 
@@ -64,12 +63,24 @@ func (p Ports) connecting(port uint16) (action gate.Action, listens bool, err er
 	return action, len(listeners) > 0, err
 }
 
+func (p Ports) planReach(request api.PortRequest) (op.Plan[api.Reached], error) {
+	action, listens, err := p.connecting(request.Port)
+	reached := api.Reached{Listens: listens}
+	for _, each := range p.Tunnels.List() {
+		if each.LocalPort == request.Port {
+			reached.Back, err = each.Port, nil
+		}
+	}
+	return op.Plan[api.Reached]{Action: action, Do: func(context.Context, op.Call) (api.Reached, error) { return reached, nil }}, err
+}
+
 func (p Ports) planForward(request api.PortRequest) (op.Plan[api.None], error) {
 	addresses := ports.Loopback(request.Host)
 	if addresses == nil {
 		return op.Plan[api.None]{}, api.Errorf(api.Denied, "%s is not on the loopback of %s, and ibeji is no bridge to other hosts", request.Host, p.Machine).Hintf("forward to localhost")
 	}
 	action, _, err := p.connecting(request.Port)
+	action.Unattended = true
 	return op.Plan[api.None]{Action: action, Do: func(ctx context.Context, call op.Call) (none api.None, err error) {
 		dialling, cancel := context.WithTimeout(ctx, dialTime)
 		socket, err := ports.Dial(dialling, addresses, request.Port)

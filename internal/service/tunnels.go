@@ -42,11 +42,21 @@ func (t Tunnels) reach(ctx context.Context, call op.Call, request api.TunnelRequ
 	} else if request.Port == 0 {
 		return api.Errorf(api.Usage, "a tunnel needs a port").Hintf("give one from 1 to 65535")
 	}
-	reply, err := t.Link.Call(ctx, api.Reach.Header(call.Via, call.Agent, api.PortRequest{Port: request.Port}), api.Streams{Notice: call.Notice})
-	if listens := true; err == nil && json.Unmarshal(reply, &listens) == nil && !listens {
+	reached, err := t.look(ctx, call, request.Port)
+	if err == nil && reached.Back != 0 {
+		return api.Errorf(api.Denied, "port %d on %s is ibeji's own: a tunnel to port %d here", request.Port, name, reached.Back).Hintf("use localhost:%d", reached.Back)
+	} else if err == nil && !reached.Listens {
 		call.Noticef("nothing is seen to listen on port %d of %s yet", request.Port, name)
 	}
 	return err
+}
+
+func (t Tunnels) look(ctx context.Context, call op.Call, port uint16) (reached api.Reached, err error) {
+	reply, err := t.Link.Call(ctx, api.Reach.Header(call.Via, call.Agent, api.PortRequest{Port: port}), api.Streams{Notice: call.Notice})
+	if err == nil {
+		err = json.Unmarshal(reply, &reached)
+	}
+	return reached, err
 }
 
 func (t Tunnels) hold(ctx context.Context, call op.Call, request api.TunnelRequest) (none api.None, err error) {

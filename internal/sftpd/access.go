@@ -112,9 +112,9 @@ func (s *session) question(u use) (asked scope, action gate.Action, err error) {
 	case asked.exact:
 		what = top.Path
 	}
-	if asked.private {
+	if asked.private && !asked.exact {
 		what += ", private files too,"
-	} else if !u.at.InGit() {
+	} else if !asked.private && !u.at.InGit() {
 		action.Folder = top.ForRule()
 	}
 	action.AddDetail("grants", doing+what+" until this SFTP session ends")
@@ -123,6 +123,10 @@ func (s *session) question(u use) (asked scope, action gate.Action, err error) {
 
 // widen returns the place that is asked for in a use's stead. It is never all of home.
 func (s *session) widen(u use, asked *scope) place.Place {
+	// The private files of one download are asked for together.
+	if above := s.listedAbove(u.at); !u.write && above != "" {
+		return s.places.Find(above).AsFolder()
+	}
 	if !u.write || u.at.IsHome() {
 		asked.exact = !u.isFolder || u.at.Leads()
 		return u.at
@@ -133,6 +137,15 @@ func (s *session) widen(u use, asked *scope) place.Place {
 		return within && a.write && !a.filesOnly && !a.exact && a.refusedUntil.IsZero()
 	}); i >= 0 {
 		return s.places.Find(s.answers[i].path).AsFolder()
+	}
+	// git writes all over its own folder, and then in the one above.
+	if top := u.at; top.InGit() {
+		for top.InGit() {
+			top = s.places.Find(filepath.Dir(top.Path)).AsFolder()
+		}
+		if top.Class == place.Open && !top.IsHome() {
+			return top
+		}
 	}
 	switch folder := s.places.Find(filepath.Dir(u.at.Path)).AsFolder(); {
 	case u.isFolder:
@@ -147,6 +160,15 @@ func (s *session) widen(u use, asked *scope) place.Place {
 	default:
 		return folder
 	}
+}
+
+func (s *session) listedAbove(at place.Place) string {
+	for _, folder := range s.listed {
+		if _, within := paths.Relative(at.Path, folder); within {
+			return folder
+		}
+	}
+	return ""
 }
 
 // allowLook lets through what a listing of an open folder shows anyway, and the way there.

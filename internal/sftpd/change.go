@@ -18,10 +18,10 @@ func (s *session) Filecmd(r *sftp.Request) error {
 	case "Setstat":
 		return s.setAttributes(r)
 	case "Mkdir":
-		mode := s.modes.take(r.Filepath, 0o777)
+		mode := s.tap.takeMode(r.Filepath, 0o777)
 		return s.change(use{verb: "make the folder", isFolder: true}, r.Filepath, func(dir int, name string) error { return unix.Mkdirat(dir, name, mode) })
 	case "Rmdir":
-		return s.change(use{verb: "remove the folder"}, r.Filepath, func(dir int, name string) error { return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR) })
+		return s.change(use{verb: "remove the folder", isFolder: true}, r.Filepath, func(dir int, name string) error { return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR) })
 	case "Remove":
 		return s.change(use{verb: "delete"}, r.Filepath, func(dir int, name string) error { return unix.Unlinkat(dir, name, 0) })
 	case "Symlink":
@@ -58,10 +58,11 @@ func (s *session) rename(r *sftp.Request, verb string, do func(fromDir int, from
 	from, _ := s.places.Entry(r.Filepath)
 	to, _ := s.places.Entry(r.Target)
 	stat, _ := from.Stat()
-	if nofollow.Mode(&stat).IsDir() {
+	isFolder := nofollow.Mode(&stat).IsDir()
+	if isFolder {
 		to = to.AsFolder()
 	}
-	for _, u := range []use{{at: from, verb: verb}, {at: to, verb: "move a file or folder to"}} {
+	for _, u := range []use{{at: from, verb: verb, isFolder: isFolder}, {at: to, verb: "give a file or folder the name", isFolder: isFolder}} {
 		if u.at.HoldsState() {
 			return s.refuse(api.Errorf(api.Denied, "%s holds ibeji's own state", u.at.Path).Hintf("leave it where it is"))
 		}
@@ -130,7 +131,12 @@ func setOn(fd int, set sftp.FileAttrFlags, to *sftp.FileStat) (err error) {
 		err = unix.Fchown(fd, int(int32(to.UID)), int(int32(to.GID)))
 	}
 	if set.Permissions && err == nil {
-		err = unix.Fchmod(fd, to.Mode&0o777)
+		// A program that runs as this user for anyone is more than a write.
+		bits := uint32(0o777)
+		if stat, _ := nofollow.Fd(fd).Stat(); nofollow.Mode(&stat).IsDir() {
+			bits |= unix.S_ISGID | unix.S_ISVTX
+		}
+		err = unix.Fchmod(fd, to.Mode&bits)
 	}
 	if set.Acmodtime && err == nil {
 		err = unix.Futimes(fd, []unix.Timeval{{Sec: int64(to.Atime)}, {Sec: int64(to.Mtime)}})

@@ -15,15 +15,14 @@ import (
 
 const maxOpen = 1024
 
-// file is behind a handle. It is written where the client says, even to append, since
-// the library's workers write out of order.
+// file is behind a handle.
 type file struct {
 	*os.File
 	session *session
 	// path is as the request spelled it.
-	path   string
-	at     place.Place
-	writes bool
+	path            string
+	at              place.Place
+	writes, appends bool
 }
 
 // Fileread opens a file to read.
@@ -34,7 +33,7 @@ func (s *session) Filewrite(r *sftp.Request) (io.WriterAt, error) { return s.Ope
 
 // OpenFile opens a file to do both. Without it, the library answers a read by writing zeros.
 func (s *session) OpenFile(r *sftp.Request) (sftp.WriterAtReaderAt, error) {
-	asked, mode := r.Pflags(), s.modes.take(r.Filepath, 0o666)
+	asked, mode := r.Pflags(), s.tap.takeMode(r.Filepath, 0o666)
 	u := use{at: s.places.Find(r.Filepath), verb: "read", write: asked.Write || asked.Append || asked.Creat || asked.Trunc}
 	if u.write {
 		u.verb = "write"
@@ -60,7 +59,7 @@ func (s *session) OpenFile(r *sftp.Request) (sftp.WriterAtReaderAt, error) {
 		fd.Close()
 		return nil, err
 	}
-	opened := &file{os.NewFile(uintptr(fd), r.Filepath), s, r.Filepath, u.at, u.write}
+	opened := &file{os.NewFile(uintptr(fd), r.Filepath), s, r.Filepath, u.at, u.write, asked.Append}
 	s.open = append(s.open, opened)
 	return opened, nil
 }
@@ -71,12 +70,20 @@ func flagsOf(asked sftp.FileOpenFlags) (flags int) {
 	} else if writes {
 		flags = unix.O_WRONLY
 	}
-	for flag, set := range map[int]bool{unix.O_CREAT: asked.Creat, unix.O_TRUNC: asked.Trunc, unix.O_EXCL: asked.Excl} {
+	for flag, set := range map[int]bool{unix.O_CREAT: asked.Creat, unix.O_TRUNC: asked.Trunc, unix.O_EXCL: asked.Excl, unix.O_APPEND: asked.Append} {
 		if set {
 			flags |= flag
 		}
 	}
 	return flags
+}
+
+// WriteAt appends, if that was asked for, wherever the client takes the end to be.
+func (f *file) WriteAt(data []byte, offset int64) (int, error) {
+	if f.appends {
+		return f.Write(data)
+	}
+	return f.File.WriteAt(data, offset)
 }
 
 func (f *file) Close() error {

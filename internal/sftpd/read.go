@@ -91,6 +91,9 @@ func (s *session) list(at place.Place) (sftp.ListerAt, error) {
 	if err := s.allow(use{at: at, verb: "list", isFolder: true}); err != nil {
 		return nil, err
 	}
+	if at.Class == place.Open && !at.IsHome() && s.listedAbove(at) == "" {
+		s.listed = append(s.listed, at.Path)
+	}
 	dir, err := at.Open(unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, err

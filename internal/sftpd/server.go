@@ -22,9 +22,11 @@ type session struct {
 	ctx     context.Context
 	call    op.Call
 	places  *place.Map
-	modes   *modeTap
+	tap     *tap
 	answers []answer
-	names   map[string]string
+	// listed has the open folders that were listed, apart from those inside another.
+	listed []string
+	names  map[string]string
 
 	mu   sync.Mutex
 	open []*file
@@ -32,8 +34,8 @@ type session struct {
 
 // Serve returns once the client has finished, or ctx ends.
 func Serve(ctx context.Context, call op.Call, places *place.Map) error {
-	s := &session{ctx: ctx, call: call, places: places, modes: newModeTap(call.Input, places.Home), names: map[string]string{}}
-	server := sftp.NewRequestServer(connection{s}, sftp.Handlers{FileGet: s, FilePut: s, FileCmd: s, FileList: s},
+	s := &session{ctx: ctx, call: call, places: places, tap: newTap(ctx, call.Input, call.Stdout, places.Home), names: map[string]string{}}
+	server := sftp.NewRequestServer(s.tap, sftp.Handlers{FileGet: s, FilePut: s, FileCmd: s, FileList: s},
 		sftp.WithStartDirectory(places.Home), sftp.WithRSMaxTxPacket(maxRead))
 	served := make(chan error, 1)
 	// Nothing can interrupt its read, which ends as the caller closes the channel.
@@ -48,24 +50,3 @@ func Serve(ctx context.Context, call op.Call, places *place.Map) error {
 		return err
 	}
 }
-
-// connection stops carrying once the session's leave has ended. The channel is not its to
-// close: the exit status has to go first, or scp fails after a good copy.
-type connection struct{ *session }
-
-func (c connection) Read(buf []byte) (int, error) {
-	n, err := c.modes.Read(buf)
-	if c.ctx.Err() != nil {
-		return 0, context.Cause(c.ctx)
-	}
-	return n, err
-}
-
-func (c connection) Write(data []byte) (int, error) {
-	if c.ctx.Err() != nil {
-		return 0, context.Cause(c.ctx)
-	}
-	return c.call.Stdout.Write(data)
-}
-
-func (connection) Close() error { return nil }

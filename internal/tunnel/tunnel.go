@@ -109,13 +109,16 @@ func (m *Manager) Keep(port uint16, agent string) (api.Tunnel, error) {
 	return m.describe(t), err
 }
 
-// Hold opens a tunnel for as long as ctx lasts.
+// Hold opens a tunnel for as long as ctx lasts. One that was remapped takes its own number too, if that is now free.
 func (m *Manager) Hold(ctx context.Context, port uint16, agent string) (api.Tunnel, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	t, err := m.ensure(record{Port: port, Agent: agent})
 	if err != nil {
 		return api.Tunnel{}, err
+	}
+	if t.LocalPort != port {
+		_ = m.accept(t, port)
 	}
 	t.holds++
 	context.AfterFunc(ctx, func() {
@@ -173,24 +176,35 @@ func (m *Manager) ensure(wanted record) (t *tunnel, err error) {
 		return nil, api.Errorf(api.Busy, "%d tunnels are open already", maxTunnels).Hintf("close some with `ibeji tunnel PORT --close`")
 	}
 	t = &tunnel{record: wanted}
+	t.ctx, t.end = context.WithCancel(m.ctx)
 	for _, local := range candidates(wanted.Port, wanted.LocalPort) {
-		if t.listeners, t.LocalPort, err = listen(local); err == nil {
+		if err = m.accept(t, local); err == nil {
 			break
 		}
 	}
 	if err != nil {
+		t.end()
 		return nil, api.Errorf(api.Failed, "no port can be had on this machine's loopback: %v", err).Hintf("check that the loopback interface is up")
-	}
-	t.ctx, t.end = context.WithCancel(m.ctx)
-	context.AfterFunc(t.ctx, func() { closeAll(t.listeners) })
-	for _, listener := range t.listeners {
-		m.workers.Go(func() {
-			transport.Accept(listener, func(socket net.Conn) { m.workers.Go(func() { m.carry(t, socket.(*net.TCPConn)) }) })
-		})
 	}
 	m.tunnels[t.Port] = t
 	m.publish(api.Event{Kind: api.TunnelsChanged})
 	return t, nil
+}
+
+// accept has a tunnel take connections on a local port.
+func (m *Manager) accept(t *tunnel, local uint16) error {
+	listeners, taken, err := listen(local)
+	if err != nil {
+		return err
+	}
+	t.listeners, t.LocalPort = append(t.listeners, listeners...), taken
+	context.AfterFunc(t.ctx, func() { closeAll(listeners) })
+	for _, listener := range listeners {
+		m.workers.Go(func() {
+			transport.Accept(listener, func(socket net.Conn) { m.workers.Go(func() { m.carry(t, socket.(*net.TCPConn)) }) })
+		})
+	}
+	return nil
 }
 
 func (m *Manager) dropIfUnused(t *tunnel) {
