@@ -131,8 +131,8 @@ func (p *Plan) chooseBase() error {
 	} else if err != nil && !missing {
 		return p.refuse(target, err)
 	}
-	mustBeFolder := len(p.Request.Sources) > 1 || (nameOf(api.Raw(spelled)) == "" || strings.HasSuffix(spelled, "/")) && !(missing && p.items[0].Mode.IsDir())
-	if mustBeFolder && !intoFolder {
+	spelledAsFolder, makesFolder := nameOf(api.Raw(spelled)) == "" || strings.HasSuffix(spelled, "/"), missing && p.items[0].Mode.IsDir()
+	if !intoFolder && (len(p.Request.Sources) > 1 || spelledAsFolder && !makesFolder) {
 		return p.refuse(target, api.Errorf(api.NotFound, "%s has no folder %s", p.Places.Machine, target.Path).Hintf("make it first, or name a folder that is there"))
 	}
 	if _, err := p.base.Stat(); errors.Is(err, fs.ErrNotExist) && p.base.Path == inbox.Path {

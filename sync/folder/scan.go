@@ -52,7 +52,7 @@ func (f *Folder) Scan(exact bool) error {
 	return nil
 }
 
-// Skim, while it is on, has scans leave new files unread. Send reads them instead.
+// Skim has scans leave new files unread while it is on. Send reads them instead.
 // Turning it off reports whether any are left, which the next scan then reads.
 func (f *Folder) Skim(on bool) (unread bool) {
 	if f.skimming && !on {
