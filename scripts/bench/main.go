@@ -41,7 +41,7 @@ var rows = []row{
 	{"search, any case", searching("-i", "deadline exceeded")},
 	{"search, regex with no literal", searching(`[A-Z]{5}[0-9]{4}[a-z]`)},
 	{"search, many matches", searching("func (", "-F")},
-	{"tunnel, 2 GiB", tunnelThroughput},
+	{"tunnel, 1 GiB", tunnelThroughput},
 	{"peak memory, copying 4 GiB", copyMemory},
 	{"idle memory", idleMemory},
 	{"idle memory, tree shared", idleMemoryShared},

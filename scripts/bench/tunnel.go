@@ -15,7 +15,7 @@ const (
 	servedPort   = "3000"
 	forwardedAt  = "3001"
 	servedBlock  = 1 << 20
-	servedBlocks = 2 << 10
+	servedBlocks = 1 << 10
 )
 
 // serve and fetch are the two ends of the tunnel's row. Each is this program again, inside a namespace.
@@ -61,5 +61,5 @@ func tunnelThroughput(ctx context.Context, l *lab) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	return compare(5, fetching(servedPort), "`ssh -L`", fetching(forwardedAt))
+	return compare(15, fetching(servedPort), "`ssh -L`", fetching(forwardedAt))
 }
