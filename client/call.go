@@ -50,6 +50,7 @@ func (l *Link) Call(ctx context.Context, header api.Header, streams api.Streams)
 	}
 	cut := api.Errorf(api.Unreachable, "the link to %s was lost during the call, so its outcome is unknown", p.with.Name).
 		Hintf("`ibeji trace` on %s shows how far it got", p.with.Name)
+	cut.Cut = true
 	opening := min(len(frame), maxOpening)
 	channel, err := p.open(transport.CallChannel, frame[:opening])
 	if refused, ok := errors.AsType[*ssh.OpenChannelError](err); ok {

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -42,7 +43,7 @@ func (s *Server) ServeTwin(ctx context.Context, conn *transport.Conn, with pair.
 		case <-ctx.Done():
 		case offered, ok := <-conn.Channels:
 			if !ok {
-				stop(api.Errorf(api.Abandoned, "the connection with %s ended", with.Name).Hintf("ask again"))
+				stop(api.ErrLinkLost)
 			} else if len(slots) == maxChannels {
 				_ = offered.Reject(ssh.ResourceShortage, "too many channels are open")
 			} else {
@@ -50,7 +51,7 @@ func (s *Server) ServeTwin(ctx context.Context, conn *transport.Conn, with pair.
 				handlers.Go(func() {
 					defer func() { <-slots }()
 					defer survive("a channel")
-					s.serveChannel(ctx, offered, with.Name)
+					s.serveChannel(ctx, conn, offered, with.Name)
 				})
 			}
 		}
@@ -78,7 +79,7 @@ func (s *Server) answerRequests(conn *transport.Conn, with pair.Pairing) {
 	}
 }
 
-func (s *Server) serveChannel(ctx context.Context, offered ssh.NewChannel, machine string) {
+func (s *Server) serveChannel(ctx context.Context, conn ssh.Conn, offered ssh.NewChannel, machine string) {
 	kind := offered.ChannelType()
 	if kind == forwardChannel {
 		serveForward(ctx, offered, s.Calls.Remote(machine))
@@ -105,12 +106,35 @@ func (s *Server) serveChannel(ctx context.Context, offered ssh.NewChannel, machi
 		serveStream(ctx, channel, requests, offered.ExtraData(), s.Calls.Remote(machine))
 	case transport.CallChannel:
 		go ssh.DiscardRequests(requests)
-		api.Serve(ctx, io.MultiReader(bytes.NewReader(offered.ExtraData()), channel), channel, s.Calls.Remote(machine))
+		call := &callChannel{Channel: channel, conn: conn}
+		api.Serve(ctx, io.MultiReader(bytes.NewReader(offered.ExtraData()), call), call, s.Calls.Remote(machine))
 	default:
 		// A carried connection authenticates like any other.
 		go ssh.DiscardRequests(requests)
 		s.serveSocket(ctx, carried{Channel: channel})
 	}
+}
+
+// callChannel tells a caller that left from a link that was lost. The library gives io.EOF for both.
+type callChannel struct {
+	ssh.Channel
+	conn   ssh.Conn
+	closed atomic.Bool
+}
+
+func (c *callChannel) Read(buf []byte) (int, error) {
+	n, err := c.Channel.Read(buf)
+	if err != nil && !c.closed.Load() {
+		if _, _, lost := c.conn.SendRequest("keepalive@openssh.com", true, nil); lost != nil {
+			return n, api.ErrLinkLost
+		}
+	}
+	return n, err
+}
+
+func (c *callChannel) Close() error {
+	c.closed.Store(true)
+	return c.Channel.Close()
 }
 
 // carried lets a channel stand where a socket is wanted. Nothing sets deadlines

@@ -24,7 +24,7 @@ func (op Op[Request, Reply]) Header(via, agent string, request Request) Header {
 }
 
 // ErrTooLarge refuses a request of more than MaxMessage bytes.
-var ErrTooLarge = &Error{Usage, "the request is larger than 8 MiB", "pass large data as input, not as arguments"}
+var ErrTooLarge = &Error{Code: Usage, Message: "the request is larger than 8 MiB", Hint: "pass large data as input, not as arguments"}
 
 // Frame returns the header as the first frame of a call.
 func (h Header) Frame() ([]byte, error) {

@@ -8,7 +8,10 @@ import (
 )
 
 // ErrCallerLeft is the cause of a call's end when its caller is gone.
-var ErrCallerLeft = &Error{Abandoned, "the caller left", "ask again, and stay until the reply"}
+var ErrCallerLeft = &Error{Code: Abandoned, Message: "the caller left", Hint: "ask again, and stay until the reply"}
+
+// ErrLinkLost is the cause when only the way to the caller is gone, and the caller may come back.
+var ErrLinkLost = &Error{Code: Abandoned, Message: "the link to the caller was lost", Hint: "ask again"}
 
 // Handler does the work of one call.
 type Handler func(context.Context, Header, Streams) (json.RawMessage, error)
@@ -56,6 +59,8 @@ func receive(in *frameReader, input *inputQueue, controls Mailbox) error {
 	for {
 		kind, payload, err := in.read()
 		switch {
+		case errors.Is(err, ErrLinkLost):
+			return ErrLinkLost
 		case err != nil:
 			return ErrCallerLeft
 		case kind == inputFrame:

@@ -80,7 +80,7 @@ func (c Client) call(ctx context.Context, header Header, streams Streams) (json.
 			Hintf("see `ibeji devices`, and `ibeji trace` on the other machine")
 	}
 	if errors.Is(err, ErrCut) && Is(err, Failed) {
-		return nil, Errorf(Unreachable, "this machine's daemon stopped during the call").Hintf("try again, which starts it anew")
+		return nil, &Error{Code: Unreachable, Message: "this machine's daemon stopped during the call", Hint: "try again, which starts it anew", Cut: true}
 	}
 	return reply, err
 }

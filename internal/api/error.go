@@ -60,6 +60,8 @@ type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
 	Hint    string `json:"hint"`
+	// Cut is set if a call was cut off, so that its work may be going on.
+	Cut bool `json:"cut,omitempty"`
 }
 
 // Failure is the JSON form of an Error.
@@ -74,7 +76,7 @@ func Errorf(code Code, format string, args ...any) *Error {
 
 // Hintf returns the error with one line that says what to do about it.
 func (e *Error) Hintf(format string, args ...any) *Error {
-	return &Error{Code: e.Code, Message: e.Message, Hint: fmt.Sprintf(format, args...)}
+	return &Error{Code: e.Code, Message: e.Message, Hint: fmt.Sprintf(format, args...), Cut: e.Cut}
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -98,4 +100,4 @@ func Is(err error, code Code) bool {
 }
 
 // ErrUnpaired is the answer to anything that needs a twin when there is none.
-var ErrUnpaired = &Error{NotPaired, "this machine has no twin", "run `ibeji pair` on both machines"}
+var ErrUnpaired = &Error{Code: NotPaired, Message: "this machine has no twin", Hint: "run `ibeji pair` on both machines"}

@@ -19,6 +19,11 @@ var (
 	Run  = Op[RunRequest, Exit]{Name: "run", Streams: true}
 	Open = Op[OpenRequest, Opened]{Name: "open"}
 
+	Jobs     = Op[JobsRequest, []Job]{Name: "ps"}
+	Attach   = Op[AttachRequest, Exit]{Name: "attach", Streams: true}
+	Kill     = Op[JobRequest, Job]{Name: "kill"}
+	HandBack = Op[JobRequest, Job]{Name: "hand-back"}
+
 	List   = Op[PathRequest, None]{Name: "ls", Streams: true}
 	Read   = Op[PathRequest, None]{Name: "cat", Streams: true}
 	Search = Op[SearchRequest, Searched]{Name: "grep", Streams: true}

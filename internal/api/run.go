@@ -11,6 +11,12 @@ import (
 // RunRequest starts a job. The call's events are JobEvents, and its controls
 // are RunControls.
 type RunRequest struct {
+	// ID, if set, is the job's. It keeps a repeated request from starting a second, and
+	// has the job outlast a lost link, for the caller to resume.
+	ID string `json:"id,omitempty"`
+	// Detach returns as soon as the job has started. Name goes with it and Terminal, for a shell.
+	Detach bool   `json:"detach,omitempty"`
+	Name   string `json:"name,omitempty"`
 	// Command is exact arguments or, as a single word, a shell command line.
 	// Empty, it asks for a shell.
 	Command []Raw `json:"command"`
@@ -59,17 +65,27 @@ type Size struct {
 	Height  uint16 `json:"height,omitempty"`
 }
 
-// JobEvent first says that the job is running, and then tells of its servers.
+// JobEvent first says that the job is there, and then tells of each change. One with Serving
+// says nothing else.
 type JobEvent struct {
 	Job     string `json:"job"`
 	Serving uint16 `json:"serving,omitempty"`
+	// Offset is how many bytes of the job's output come before those that follow.
+	Offset   int64 `json:"offset,omitempty"`
+	Terminal bool  `json:"terminal,omitempty"`
+	Driver   Asker `json:"driver,omitempty"`
+	// Yielded is set if the job takes keys, and not from this viewer.
+	Yielded bool `json:"yielded,omitempty"`
 }
 
-// RunControl signals a job's process group, or resizes its terminal.
+// RunControl signals a job's process group, resizes its terminal, or changes who drives it.
+// An empty one is an agent's heartbeat.
 type RunControl struct {
 	// Signal is a name without "SIG".
-	Signal string `json:"signal,omitempty"`
-	Resize *Size  `json:"resize,omitempty"`
+	Signal   string `json:"signal,omitempty"`
+	Resize   *Size  `json:"resize,omitempty"`
+	Take     bool   `json:"take,omitempty"`
+	HandBack bool   `json:"hand_back,omitempty"`
 }
 
 // Exit is how a job ended. Status is as a shell would give it.

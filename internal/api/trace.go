@@ -8,7 +8,9 @@ import (
 
 // NewID returns an identifier that is short enough to type. It is random, so
 // one left over from an earlier daemon names nothing in this one.
-func NewID() string { return strings.ToLower(rand.Text()[:6]) }
+func NewID() string { return strings.ToLower(rand.Text()[:idLength]) }
+
+const idLength = 6
 
 // Stage is how far a request had come when an Entry was written.
 type Stage string

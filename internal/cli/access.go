@@ -122,11 +122,11 @@ func showAccess(access api.Access) {
 }
 
 func pauseCommand() *cobra.Command {
-	return switchCommand("pause", "Stop the twin's agents here, until resume", api.Pause, "the twin's agents are paused")
+	return switchCommand("pause", "Stop all that agents do on and from this machine, until resume", api.Pause, "agents are paused")
 }
 
 func resumeCommand() *cobra.Command {
-	return switchCommand("resume", "Let the twin's agents work here again", api.Resume, "the twin's agents may work here again")
+	return switchCommand("resume", "Let agents work again", api.Resume, "agents may work again")
 }
 
 func switchCommand(use, short string, op api.Op[api.None, api.Access], done string) *cobra.Command {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ibeji/internal/api"
+	"ibeji/internal/job"
 )
 
 // exitStatus ends a command with a status, and nothing more to say.
@@ -60,8 +61,9 @@ Start with "ibeji pair" on both, or see it work on this one with "ibeji demo".`,
 		SilenceUsage:  true,
 	}
 	// People and agents wait on run all day, so it does not pay for the rest of the tree.
-	if len(args) > 0 && args[0] == "run" {
-		root.AddCommand(runCommand())
+	// Nor does a job's holder, which has to stay small.
+	if len(args) > 0 && (args[0] == "run" || args[0] == job.HoldCommand) {
+		root.AddCommand(map[string]func() *cobra.Command{"run": runCommand, job.HoldCommand: holdCommand}[args[0]]())
 		root.CompletionOptions.DisableDefaultCmd = true
 		return root
 	}
@@ -70,6 +72,7 @@ Start with "ibeji pair" on both, or see it work on this one with "ibeji demo".`,
 		commands []*cobra.Command
 	}{
 		{"Use the twin:", []*cobra.Command{runCommand(), spaceCommand(), openCommand(), infoCommand(), sshConfigCommand(), sshProxyCommand()}},
+		{"Work that lasts:", []*cobra.Command{shellCommand(), psCommand(), attachCommand(), killCommand(), holdCommand()}},
 		{"Files:", []*cobra.Command{lsCommand(), catCommand(), grepCommand(), cpCommand(), sendCommand()}},
 		{"Ports:", []*cobra.Command{portsCommand(), tunnelCommand(), checkCommand()}},
 		{"Pair:", []*cobra.Command{pairCommand(), devicesCommand(), unpairCommand()}},

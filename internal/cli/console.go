@@ -88,7 +88,7 @@ func terminalSize() api.Size {
 
 func (c *console) streams(ctx context.Context, serving func(port uint16)) api.Streams {
 	return api.Streams{
-		Input: c, Stdout: pipeEnd{os.Stdout}, Stderr: pipeEnd{os.Stderr}, Controls: c.controls,
+		Input: c, Stdout: pipeEnd{os.Stdout}, Stderr: pipeEnd{os.Stderr}, Controls: c.controls, Notice: c.remark,
 		Event: api.OnEvent(func(event api.JobEvent) error {
 			if event.Serving != 0 {
 				serving(event.Serving)
@@ -170,7 +170,7 @@ func (c *console) detach() {
 }
 
 func (c *console) restore() {
-	if cooked := c.cooked.Load(); cooked != nil {
+	if cooked := c.cooked.Swap(nil); cooked != nil {
 		_ = term.Restore(syscall.Stdin, cooked)
 	}
 }

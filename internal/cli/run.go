@@ -22,12 +22,13 @@ type runFlags struct {
 	timeout                api.Duration
 	afterSync              string
 	noSync, allowConflicts bool
+	detach                 bool
 }
 
 func runCommand() *cobra.Command {
 	var flags runFlags
 	cmd := &cobra.Command{
-		Use:   "run [DEVICE] [--cwd DIR] [--after-sync SPACE] [--no-sync] [--allow-conflicts] [--timeout D] [-t] [-e K=V] -- COMMAND...",
+		Use:   "run [DEVICE] [--cwd DIR] [--after-sync SPACE] [--no-sync] [--allow-conflicts] [--detach] [--timeout D] [-t] [-e K=V] -- COMMAND...",
 		Short: "Run a command on the twin",
 		Long: `Run a command on the twin, in the environment of its login shell, and exit with
 the command's status.
@@ -65,6 +66,7 @@ saved, and returns once its own changes are back here.`,
 	cmd.Flags().BoolVar(&flags.allowConflicts, "allow-conflicts", false, "run although the space has open conflicts")
 	cmd.MarkFlagsMutuallyExclusive("after-sync", "no-sync")
 	cmd.Flags().StringArrayVarP(&flags.env, "env", "e", nil, "set a variable, as `K=V`; K alone passes its value here")
+	cmd.Flags().BoolVar(&flags.detach, "detach", false, "start it with no input, print its ID and return")
 	cmd.Flags().BoolVarP(&flags.terminal, "tty", "t", false, "give the command a terminal")
 	cmd.Flags().Var(durationFlag{&flags.timeout}, "timeout", "stop the command, or the wait for it, after this long")
 	return cmd
@@ -138,13 +140,16 @@ func run(ctx context.Context, device string, request api.RunRequest, flags runFl
 		return err
 	}
 	client.Timeout = time.Duration(flags.timeout)
+	if flags.detach {
+		return detach(ctx, client, request, flags.terminal)
+	}
 	ctx, console := attachConsole(ctx, flags.terminal)
 	defer console.detach()
 	request.Input, request.Terminal = console.input, console.terminal
 	servers := newJobServers(ctx, client, console)
 	defer servers.close()
 	request.Servers = term.IsTerminal(syscall.Stderr)
-	exit, err := api.Run.Stream(ctx, client, request, console.streams(ctx, servers.tunnel))
+	exit, err := client.RunThrough(ctx, request, console.streams(ctx, servers.tunnel))
 	if err != nil {
 		return err
 	}

@@ -123,7 +123,7 @@ func (d *daemon) serve(ctx context.Context, stop func()) error {
 		Identity: d.identity, Trust: d.trust, Hello: hello, Browse: discovery.Browse,
 		Serve: server.ServeTwin, Parted: pairing.Forget, Publish: d.events.Publish,
 	})
-	jobs := &job.Runner{ID: key.ID()}
+	jobs := job.Start(ctx, d.Dir, executable, key.ID())
 	table := &op.Table{Machine: d.name, Gate: d.gate, Trace: d.trace, Relay: link, StartedFor: jobs.StartedFor}
 	spaces, err := space.Open(space.Options{Dir: d.Dir, Machine: d.name, Home: d.Account.Home, Gate: d.gate, Twin: link, Events: &d.events})
 	if err != nil {
@@ -148,7 +148,8 @@ func (d *daemon) serve(ctx context.Context, stop func()) error {
 	var tidying sync.WaitGroup
 	defer tidying.Wait()
 	places, listeners := &place.Map{Machine: d.name, Home: d.Account.Home, State: string(d.Dir), Spaces: spaces.Roots}, &ports.Lister{}
-	service.Commands{Machine: d.name, Profile: profile, Jobs: jobs, Spaces: spaces, Ports: listeners, Browser: browser}.Register(table)
+	commands := service.Commands{Machine: d.name, Profile: profile, Jobs: jobs, Gate: d.gate, Spaces: spaces, Ports: listeners, Browser: browser}
+	commands.Register(table)
 	service.Files{Places: places}.Register(table)
 	service.Copies{Places: places, Link: link, Tidying: &tidying}.Register(table)
 	service.Ports{Machine: d.name, Lister: listeners, Tunnels: tunnels}.Register(table)
@@ -164,6 +165,7 @@ func (d *daemon) serve(ctx context.Context, stop func()) error {
 	var parts sync.WaitGroup
 	parts.Go(func() { server.Serve(ctx, d.sockets.ssh) })
 	parts.Go(func() { link.Run(ctx) })
+	parts.Go(func() { commands.HoldJobsToAccess(ctx, &d.events) })
 	parts.Go(func() { discovery.Advertise(ctx) })
 	parts.Go(func() { stockssh.ServeAgent(ctx, d.sockets.agent, d.identity) })
 	parts.Go(func() { (&localapi.Server{Table: table, Link: link}).Serve(ctx, d.sockets.api) })
@@ -171,6 +173,7 @@ func (d *daemon) serve(ctx context.Context, stop func()) error {
 	parts.Wait()
 	link.Wait()
 	tunnels.Wait()
+	jobs.Wait()
 	slog.Info("stopped")
 	return nil
 }

@@ -127,19 +127,22 @@ func TestSilentLinkIsNoticedAndComesBack(t *testing.T) {
 	l.laptop.firewall("drop")
 	bounded := l.laptop.ibeji("run", "--timeout", "1s", "--", "touch late").start()
 	late := l.laptop.run("touch late").start()
-	job.fails(api.Unreachable)
-	late.fails(api.Unreachable)
+	job.shows("the link is lost")
+	late.shows("the link is lost|unreachable")
 	if status := bounded.status(); status != 124 && status != 255 {
 		t.Errorf("the command with a time limit exited %d", status)
 	}
 	l.laptop.awaitStatus(api.LinkStatus(api.Unreachable))
-	awaitDeath(t, l.desktop.pidIn("pid"))
 
 	l.laptop.write("atlas/file0", "from the laptop")
 	l.desktop.write("atlas/file1", "from the desktop")
 	l.desktop.firewall("")
 	l.laptop.firewall("")
 	l.laptop.awaitStatus(api.Live)
+	late.fails(api.Unreachable)
+	if !job.running() || !alive(l.desktop.pidIn("pid")) {
+		t.Error("the lost link ended the job")
+	}
 	eventually(t, "the edits merge", func() bool {
 		return l.desktop.read("atlas/file0") == "from the laptop" && l.laptop.read("atlas/file1") == "from the desktop"
 	})
@@ -153,10 +156,12 @@ func TestRequestDoesNotOutliveSleep(t *testing.T) {
 	laptop, desktop := twins(t, api.BypassMode)
 	laptop.run("true").ok()
 	check(t, desktop.Process().Signal(syscall.SIGSTOP))
-	laptop.run("touch late").fails(api.Unreachable)
+	late := laptop.run("touch late")
+	late.shows("the link is lost")
 	// The desktop's own clock has to pass the limit too.
 	time.Sleep(time.Second)
 	check(t, desktop.Process().Signal(syscall.SIGCONT))
+	late.fails(api.Unreachable)
 	laptop.awaitStatus(api.Live)
 	if laptop.run("true").ok(); desktop.has("late") {
 		t.Error("a command ran on waking, after its caller had given up")

@@ -170,10 +170,26 @@ func TestLostLinkIsNeverSuccess(t *testing.T) {
 	job := laptop.run("echo $$ > pid; exec sleep 300").start()
 	pid := desktop.pidIn("pid")
 	defer syscall.Kill(pid, syscall.SIGKILL) //nolint:errcheck // A daemon that is killed cannot end it.
+	desktop.pinPort()
 	check(t, desktop.Process().Kill())
 	_ = desktop.Stop()
-	job.fails(api.Unreachable).shows("outcome is unknown")
+	job.shows("the link is lost")
 	laptop.run("true").fails(api.Unreachable).shows("desktop")
+	desktop.up()
+	job.fails(api.Unreachable).shows("outcome is unknown")
+}
+
+func TestRunGivesUpOnALinkThatStaysDown(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	job := laptop.run("echo $IBEJI_JOB; " + gated("begun", "go") + "echo ended; exit 5")
+	id := strings.Fields(job.shows(`\w+\nbegun`))[0]
+	check(t, desktop.Process().Signal(syscall.SIGSTOP))
+	job.shows("the link is lost")
+	job.fails(api.Unreachable).shows("ibeji attach " + id)
+	check(t, desktop.Process().Signal(syscall.SIGCONT))
+	desktop.write("go", "")
+	laptop.awaitStatus(api.Live)
+	laptop.ibeji("attach", id).exits(5).prints(id + "\nbegun\nended\n")
 }
 
 func TestArgumentsArriveExactly(t *testing.T) {

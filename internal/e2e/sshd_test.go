@@ -153,7 +153,7 @@ func TestNoChannelReachesLocalOperations(t *testing.T) {
 		t.Fatalf("the operations are %q", names)
 	}
 	for _, name := range names {
-		remote := slices.Contains(strings.Fields("run info open ls cat grep ports check"), name) || strings.HasPrefix(name, "twin.")
+		remote := slices.Contains(strings.Fields("run info open ls cat grep ports check ps attach kill hand-back"), name) || strings.HasPrefix(name, "twin.")
 		if err := callAsTwin(t, client, api.Header{Op: name}); !remote && !api.Is(err, api.Denied) {
 			t.Errorf("%s gave %v", name, err)
 		}

@@ -74,8 +74,7 @@ type Request struct {
 type Pass struct {
 	// Reason says what allowed it.
 	Reason string
-	// Approved is set if that was a person's answer to this very request, or to its topic.
-	Approved bool
+	Leave
 
 	gate    *Gate
 	request Request
@@ -142,7 +141,7 @@ func (g *Gate) approve(pass *Pass, reason string, now time.Time) {
 }
 
 func (g *Gate) allow(pass *Pass, decision Decision) {
-	pass.Reason = "allowed"
+	pass.Reason, pass.Rules = "allowed", decision.Rules
 	g.passes[pass] = struct{}{}
 	if len(decision.Rules) == 0 {
 		return
@@ -221,10 +220,8 @@ func (g *Gate) enforce(now time.Time) {
 	}
 	for pass := range g.passes {
 		decision := g.policy.Decide(pass.request.Who, pass.request.Action, now)
-		if decision.Level == api.Deny {
-			pass.end(g.refusal(pass.request.Who, decision))
-		} else if decision.Level == api.Ask && !pass.Approved {
-			pass.end(api.Errorf(api.Denied, "the access that allowed this on %s has ended", g.machine).Hintf("ask again, and a person there will be prompted"))
+		if why := g.lapsed(pass.request.Who, decision, pass.Approved); why != nil {
+			pass.end(why)
 		}
 	}
 	g.publish(api.Event{Kind: api.AccessChanged})

@@ -46,6 +46,8 @@ type Action struct {
 	// Standing marks the use of a space, which a person approved when it was added.
 	// Only a deny stops it.
 	Standing bool
+	// Own marks a call of this machine's own, which only a pause of agents stops.
+	Own bool
 	// InPerson marks a try at answering a prompt or widening access. It always
 	// asks, and the answer is never remembered.
 	InPerson bool
@@ -71,7 +73,9 @@ func (p Policy) Decide(who api.Asker, action Action, now time.Time) Decision {
 	if agent, _ := who.Split(); p.Paused && agent != "" {
 		return Decision{Level: api.Deny, Paused: true}
 	}
-	if action.InPerson {
+	if action.Own {
+		return Decision{Level: api.Allow}
+	} else if action.InPerson {
 		return Decision{Level: api.Ask}
 	}
 	var denied, asked []api.Capability

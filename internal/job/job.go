@@ -2,132 +2,210 @@ package job
 
 import (
 	"context"
-	"io"
-	"os"
-	"slices"
-	"strings"
+	"errors"
+	"math"
+	"path/filepath"
 	"sync"
-	"syscall"
+	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"ibeji/internal/api"
-	"ibeji/internal/host"
+	"ibeji/internal/gate"
 )
 
-// stopGrace is the time between asking a job to end and killing it.
-const stopGrace = 2 * time.Second
+// errKilled ends a job as its own exit, and not as a failure.
+var errKilled = errors.New("killed")
 
-// Job is a running command.
-type Job struct {
-	ID string
-
-	runner   *Runner
-	spec     Spec
-	process  *os.Process
-	plumbing *plumbing
+// Record is what is known of a job.
+type Record struct {
+	api.Job
+	// Leave is what let another machine start it.
+	Leave gate.Leave `json:"leave"`
+	// Wait names the spaces that its changes have to come home through.
+	Wait Wait `json:"wait,omitzero"`
+	// TakesKeys is set if its input is what a driver types.
+	TakesKeys bool `json:"takes_keys,omitempty"`
+	// Seen is set once its caller has had all of it.
+	Seen bool `json:"-"`
 }
 
-// Wait carries the job's streams until it exits. If ctx ends, its input is cut
-// off or its output has nowhere to go, the job is ended and the error says why.
-func (j *Job) Wait(ctx context.Context) (api.Exit, error) {
-	defer j.runner.forget(j.process.Pid)
-	defer j.plumbing.close()
-	ctx, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
+// Wait is the barrier after a job.
+type Wait struct {
+	Spaces         []string `json:"spaces"`
+	AllowConflicts bool     `json:"allow_conflicts,omitempty"`
+}
 
-	var pumps sync.WaitGroup
-	for source, sink := range j.plumbing.outputs {
-		pumps.Go(func() {
-			if pump(source, sink) != nil {
-				abort(api.ErrCallerLeft)
-				// A job that says goodbye must not block on it.
-				_ = pump(source, io.Discard)
+// Job is a process with its output, its screen and its viewers. It is the same in the
+// daemon and in a holder.
+type Job struct {
+	process *process
+	end     context.CancelCauseFunc
+	done    chan struct{}
+	// typing is held during each write of input, so that a new driver can wait out the last.
+	typing sync.Mutex
+	// attended is set while a terminal drives, and so answers the program's queries itself.
+	attended atomic.Bool
+
+	mu      sync.Mutex
+	changed sync.Cond
+	record  Record
+	output  output
+	screen  *screen
+	seat    seat
+	viewers map[int]*viewer
+	// caller is the viewer whose leaving hangs the job up, and visits counts all there have been.
+	caller, visits int
+}
+
+func newJob(record Record, kept output) *Job {
+	j := &Job{record: record, output: kept, done: make(chan struct{}), viewers: map[int]*viewer{}}
+	j.changed.L = &j.mu
+	return j
+}
+
+// startJob starts a job, whose output goes in dir. The caller then has to launch it.
+func (r *runner) startJob(spec Spec, dir string) (j *Job, err error) {
+	j = newJob(spec.Record, output{})
+	if spec.Name == "" {
+		j.output.path = filepath.Join(dir, outputFile)
+	}
+	if j.process, err = r.start(spec, stream{j, false}, stream{j, true}); err != nil {
+		return nil, err
+	}
+	j.record.PID, j.record.Started = j.process.pid(), time.Now()
+	if spec.Detached && spec.Terminal != nil {
+		replies := make(chan []byte, 16)
+		j.screen = newScreen(spec.Terminal.Size, func(reply []byte) {
+			if !j.attended.Load() && len(replies) < cap(replies) {
+				replies <- append([]byte{}, reply...)
 			}
 		})
+		go j.answerQueries(replies)
 	}
-	if j.spec.Input != nil {
-		// This ends with the call, which closes Input. Waiting for it would
-		// keep a finished command from returning.
-		go func() {
-			if err := j.plumbing.feed(j.spec); err != nil {
-				abort(api.ErrCallerLeft)
-			}
-		}()
-	}
-
-	exited, ended := make(chan struct{}), make(chan struct{})
-	spare := context.AfterFunc(ctx, func() {
-		defer close(ended)
-		j.end(api.Is(context.Cause(ctx), api.Abandoned), exited)
-	})
-	status, err := j.process.Wait()
-	close(exited)
-	if !spare() {
-		<-ended
-		err = context.Cause(ctx)
-	}
-	j.plumbing.startGrace()
-	pumps.Wait()
-	if err != nil {
-		return api.Exit{}, err
-	}
-	return exitOf(status.Sys().(syscall.WaitStatus)), nil
+	return j, nil
 }
 
-// end stops the job and its offspring. A hang-up is gentler: as when a terminal
-// closes, what runs under nohup stays, provided that the job itself goes.
-func (j *Job) end(hangUp bool, exited <-chan struct{}) {
-	giveUp := time.After(stopGrace)
-	if hangUp || j.spec.Terminal != nil {
-		j.signalSession(syscall.SIGHUP)
-	}
-	// Whatever stayed would take the closing of the pipe for the end of its input.
-	if !hangUp || j.plumbing.midInput.Load() {
-		j.signalSession(syscall.SIGTERM)
-		exited = nil
-	}
-	j.signalSession(syscall.SIGCONT)
-	for pause := time.Millisecond; len(host.SessionGroups(j.process.Pid)) > 0; pause *= 2 {
+func (j *Job) answerQueries(replies <-chan []byte) {
+	for {
 		select {
-		case <-exited:
+		case reply := <-replies:
+			_, _ = j.process.plumbing.input.Write(reply)
+		case <-j.done:
 			return
-		case <-giveUp:
-			j.signalSession(syscall.SIGKILL)
-			return
-		case <-time.After(pause):
 		}
 	}
 }
 
-func (j *Job) signalSession(signal syscall.Signal) {
-	for _, group := range host.SessionGroups(j.process.Pid) {
-		_ = syscall.Kill(-group, signal)
+// launch returns what carries the job to its end, or ctx's. finish gets the job's lock before any viewer learns of that.
+func (j *Job) launch(ctx context.Context, finish func()) (run func()) {
+	ctx, j.end = context.WithCancelCause(ctx)
+	return func() {
+		defer j.end(nil)
+		if deadline := j.process.spec.Deadline; !deadline.IsZero() {
+			defer time.AfterFunc(time.Until(deadline), func() { j.end(j.process.spec.Overdue) }).Stop()
+		}
+		exit, why := j.process.wait(ctx)
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if j.record.Ended, j.record.Exit = time.Now(), &exit; why != nil && why != errKilled {
+			j.record.Failure = api.AsError(why)
+		}
+		if j.screen != nil {
+			j.screen.close()
+		}
+		finish()
+		close(j.done)
+		j.changed.Broadcast()
 	}
+}
+
+// stream is a job's stdout or stderr.
+type stream struct {
+	*Job
+	stderr bool
+}
+
+// Write waits for the viewers that count, as a pipe would. With none it never waits.
+func (s stream) Write(data []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.output.End-s.slowest() > maxLead {
+		s.changed.Wait()
+	}
+	if s.output.add(data, s.stderr); s.screen != nil {
+		s.screen.write(data)
+	}
+	s.shed()
+	s.changed.Broadcast()
+	return len(data), nil
+}
+
+// slowest returns how far the caller and the driver have come. A watcher holds up nothing.
+func (j *Job) slowest() int64 {
+	least := int64(math.MaxInt64)
+	for _, id := range [...]int{j.caller, j.seat.viewer} {
+		if v := j.viewers[id]; v != nil && !v.gone {
+			least = min(least, v.at)
+		}
+	}
+	return least
+}
+
+func (j *Job) shed() {
+	keep := int64(inMemory)
+	if j.output.path == "" {
+		// With no file, this is all that a watcher can catch up from.
+		keep *= 8
+	}
+	j.output.shed(j.slowest(), keep)
+}
+
+// Describe returns the job's record as it now stands.
+func (j *Job) Describe(context.Context) (Record, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	record := j.record
+	if record.Running() {
+		record.Driver = j.seat.driver(time.Now())
+	}
+	return record, nil
+}
+
+// Order is something that a job is told, by one who does not attach.
+type Order struct {
+	Who api.Asker `json:"who"`
+	// HandBack frees the seat. Otherwise the job is ended, and Why is set if that is not Who's wish.
+	HandBack bool       `json:"hand_back,omitempty"`
+	Why      *api.Error `json:"why,omitempty"`
+}
+
+// Obey returns once the order has been carried out.
+func (j *Job) Obey(ctx context.Context, order Order) (Record, error) {
+	record, _ := j.Describe(ctx)
+	switch {
+	case !record.Running():
+		return record, nil
+	case isAgent(order.Who) && record.Driver != "" && !isAgent(record.Driver):
+		return record, errTaken(record.Driver)
+	case order.HandBack:
+		j.reseat(func(s seat) seat { return s.handBack(order.Who) })
+		return j.Describe(ctx)
+	case order.Why != nil:
+		j.end(order.Why)
+	default:
+		j.end(errKilled)
+	}
+	select {
+	case <-j.done:
+		return j.Describe(ctx)
+	case <-ctx.Done():
+		return record, context.Cause(ctx)
+	}
+}
+
+func errTaken(driver api.Asker) *api.Error {
+	return api.Errorf(api.Busy, "%s has control of the job", driver).Hintf("watch it, and wait until control is handed back")
 }
 
 // Started reports whether a process is the job's own, or one of its offspring.
-func (j *Job) Started(pid int) bool {
-	session, _ := unix.Getsid(pid)
-	return session == j.process.Pid || slices.Contains(host.Lineage(pid), j.process.Pid)
-}
-
-// Control signals the job's process group or resizes its terminal. What makes
-// no sense for this job is ignored.
-func (j *Job) Control(control api.RunControl) {
-	if signal := unix.SignalNum("SIG" + control.Signal); signal != 0 {
-		_ = syscall.Kill(-j.process.Pid, signal)
-	}
-	if control.Resize != nil && j.spec.Terminal != nil {
-		_ = withFd(j.plumbing.input, func(fd int) error { return host.SetTerminalSize(fd, *control.Resize) })
-	}
-}
-
-func exitOf(status syscall.WaitStatus) api.Exit {
-	if !status.Signaled() {
-		return api.Exit{Status: status.ExitStatus()}
-	}
-	name := strings.TrimPrefix(unix.SignalName(status.Signal()), "SIG")
-	return api.Exit{Status: 128 + int(status.Signal()), Signal: name, CoreDumped: status.CoreDump()}
-}
+func (j *Job) Started(pid int) bool { return j.process.started(pid) }

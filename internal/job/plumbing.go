@@ -35,14 +35,14 @@ type plumbing struct {
 	midInput atomic.Bool
 }
 
-func newPlumbing(spec Spec) (*plumbing, error) {
+func newPlumbing(spec Spec, stdout, stderr io.Writer) (*plumbing, error) {
 	p := &plumbing{outputs: map[*os.File]io.Writer{}}
 	p.midInput.Store(spec.Kind == api.PipedInput)
 	open := p.openPipes
 	if spec.Terminal != nil {
 		open = p.openTerminal
 	}
-	if err := open(spec); err != nil {
+	if err := open(spec, stdout, stderr); err != nil {
 		p.closeChildEnds()
 		p.close()
 		return nil, err
@@ -50,15 +50,15 @@ func newPlumbing(spec Spec) (*plumbing, error) {
 	return p, nil
 }
 
-func (p *plumbing) openPipes(spec Spec) (err error) {
-	for i, sink := range []io.Writer{spec.Stdout, spec.Stderr} {
+func (p *plumbing) openPipes(spec Spec, stdout, stderr io.Writer) (err error) {
+	for i, sink := range []io.Writer{stdout, stderr} {
 		var source *os.File
 		if source, p.child[1+i], err = os.Pipe(); err != nil {
 			return err
 		}
 		p.outputs[source] = sink
 	}
-	if spec.Input == nil {
+	if spec.Input == nil && !spec.TakesKeys {
 		p.child[0], err = os.Open(os.DevNull)
 	} else {
 		p.child[0], p.input, err = os.Pipe()
@@ -66,7 +66,7 @@ func (p *plumbing) openPipes(spec Spec) (err error) {
 	return err
 }
 
-func (p *plumbing) openTerminal(spec Spec) error {
+func (p *plumbing) openTerminal(spec Spec, stdout, _ io.Writer) error {
 	blocking, terminal, err := pty.Open()
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (p *plumbing) openTerminal(spec Spec) error {
 	}
 	err = unix.SetNonblock(master, true)
 	p.input = os.NewFile(uintptr(master), "terminal")
-	p.outputs[p.input] = spec.Stdout
+	p.outputs[p.input] = stdout
 	fd := int(terminal.Fd())
 	return errors.Join(err, host.SetTerminalModes(fd, spec.Terminal.Modes), host.SetTerminalSize(fd, spec.Terminal.Size))
 }
@@ -123,7 +123,6 @@ func (p *plumbing) feed(spec Spec) error {
 			return err
 		case spec.Terminal == nil:
 			p.input.Close()
-		case spec.Kind != api.PipedInput:
 		case midLine:
 			// A terminal cannot be half closed, so the end is typed. The first only ends the line.
 			_, _ = p.input.Write(bytes.Repeat([]byte{endOfFile}, 2))

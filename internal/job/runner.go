@@ -1,5 +1,5 @@
-// Package job runs commands: each in a session of its own, with its streams
-// carried faithfully and its whole family ended when it must stop.
+// Package job runs commands and shells: each in a session of its own, with its output kept,
+// one driver at a time, and its whole family ended when it must stop.
 package job
 
 import (
@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,28 +28,29 @@ const (
 	askerVariable = "IBEJI_ASKER"
 )
 
+var errTooMany = api.Errorf(api.Busy, "%d jobs are already running", maxJobs).Hintf("wait for some to end")
+
 // Spec says what to run.
 type Spec struct {
-	// For is who asked, if that was another machine.
-	For api.Asker
+	Record
 	// Program is looked up in Env. Args start with the name that it is to see.
-	Program  string
-	Args     []string
-	Dir      string
-	Env      login.Env
-	Terminal *api.Terminal
-
-	// Input is nil for none. Any error from it but io.EOF stops the job.
-	Input io.Reader
-	// Kind says where Input comes from. Only piped input has an end that matters.
-	Kind           api.Input
-	Stdout, Stderr io.Writer
+	Program  string        `json:"-"`
+	Args     []string      `json:"-"`
+	Env      login.Env     `json:"-"`
+	Terminal *api.Terminal `json:"tty"`
+	// Kind says where input comes from. Unless that is keys, it is Input, and any error
+	// from that but io.EOF stops the job.
+	Kind  api.Input
+	Input io.Reader `json:"-"`
+	// At the Deadline, if there is one, it is stopped for the reason Overdue.
+	Deadline time.Time
+	Overdue  *api.Error
 }
 
-// Runner starts jobs, and knows whose they are.
-type Runner struct {
-	// ID tells this daemon's jobs from those of another on the same machine.
-	ID string
+// runner starts processes, and knows whose they are.
+type runner struct {
+	// id tells this daemon's jobs from those of another on the same machine.
+	id string
 
 	mu sync.Mutex
 	// sessions has every live job, by the pid of its leader.
@@ -63,26 +65,38 @@ type CannotRun struct {
 
 func (c *CannotRun) Error() string { return c.Message }
 
-// Start starts a job. The caller must Wait for it.
-func (r *Runner) Start(spec Spec) (*Job, error) {
-	path, err := spec.Env.LookPath(spec.Program, spec.Dir)
+// asker returns who a job is for, if that is another machine.
+func (s Spec) asker() api.Asker {
+	if s.Leave.Own {
+		return ""
+	}
+	return s.Who
+}
+
+func marksOf(spec Spec, runnerID string) []string {
+	marks := []string{"IBEJI_JOB=" + spec.ID}
+	if spec.asker() != "" {
+		marks = append(marks, askerVariable+"="+string(spec.Who)+"/"+runnerID)
+	}
+	return marks
+}
+
+// start starts a process. The caller must wait for it.
+func (r *runner) start(spec Spec, stdout, stderr io.Writer) (*process, error) {
+	dir := string(spec.Cwd)
+	path, err := spec.Env.LookPath(spec.Program, dir)
 	if err != nil {
 		return nil, cannotRun(spec.Program, err)
 	}
-	plumbing, err := newPlumbing(spec)
+	plumbing, err := newPlumbing(spec, stdout, stderr)
 	if err != nil {
 		return nil, err
 	}
 	defer plumbing.closeChildEnds()
-
-	j := &Job{ID: api.NewID(), runner: r, spec: spec, plumbing: plumbing}
-	marks := []string{"PWD=" + spec.Dir, "IBEJI_JOB=" + j.ID}
-	if spec.For != "" {
-		marks = append(marks, askerVariable+"="+string(spec.For)+"/"+r.ID)
-	}
-	j.process, err = r.spawn(spec, path, &os.ProcAttr{
-		Dir:   spec.Dir,
-		Env:   spec.Env.With(marks...),
+	p := &process{runner: r, spec: spec, plumbing: plumbing}
+	p.system, err = r.spawn(spec, path, &os.ProcAttr{
+		Dir:   dir,
+		Env:   spec.Env.With(append(marksOf(spec, r.id), "PWD="+dir)...),
 		Files: plumbing.child[:],
 		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: spec.Terminal != nil},
 	})
@@ -90,15 +104,17 @@ func (r *Runner) Start(spec Spec) (*Job, error) {
 		plumbing.close()
 		return nil, err
 	}
-	return j, nil
+	// A job is kept long after it has ended, and these may hold secrets.
+	p.spec.Env, p.spec.Args = nil, nil
+	return p, nil
 }
 
 // spawn holds the lock throughout, so that no job can act before it is known.
-func (r *Runner) spawn(spec Spec, path string, attributes *os.ProcAttr) (*os.Process, error) {
+func (r *runner) spawn(spec Spec, path string, attributes *os.ProcAttr) (*os.Process, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.sessions) >= maxJobs {
-		return nil, api.Errorf(api.Busy, "%d jobs are already running", maxJobs).Hintf("wait for some to end")
+		return nil, errTooMany
 	}
 	process, err := os.StartProcess(path, spec.Args, attributes)
 	if errors.Is(err, syscall.ENOEXEC) {
@@ -111,7 +127,7 @@ func (r *Runner) spawn(spec Spec, path string, attributes *os.ProcAttr) (*os.Pro
 	if r.sessions == nil {
 		r.sessions = map[int]api.Asker{}
 	}
-	r.sessions[process.Pid] = spec.For
+	r.sessions[process.Pid] = spec.asker()
 	return process, nil
 }
 
@@ -126,7 +142,7 @@ func cannotRun(program string, err error) error {
 	}
 }
 
-func (r *Runner) forget(pid int) {
+func (r *runner) forget(pid int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.sessions, pid)
@@ -135,7 +151,7 @@ func (r *Runner) forget(pid int) {
 // StartedFor says for which other machine a process, or an ancestor, was started.
 // The session gives away one that cleared its environment, and the environment
 // one that left the session or outlived the job.
-func (r *Runner) StartedFor(pid int) (api.Asker, bool) {
+func (r *runner) StartedFor(pid int) (api.Asker, bool) {
 	lineage := host.Lineage(pid)
 	if len(lineage) == 0 && pid > 0 {
 		return "unknown", true
@@ -148,7 +164,7 @@ func (r *Runner) StartedFor(pid int) (api.Asker, bool) {
 		if who != "" {
 			return who, true
 		}
-		if who, ours := strings.CutSuffix(host.Getenv(member, askerVariable), "/"+r.ID); ours && who != "" {
+		if who, ours := strings.CutSuffix(host.Getenv(member, askerVariable), "/"+r.id); ours && who != "" {
 			return api.Asker(who), true
 		}
 	}

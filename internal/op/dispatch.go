@@ -42,6 +42,15 @@ func (t *Table) Local(pid int, device string) api.Handler {
 			if err := c.read(); err != nil {
 				return nil, err
 			}
+			if header.Agent != "" && c.operation.kind != query {
+				// A pause holds for this machine's own agents too.
+				admitted, pass, err := t.Gate.Admit(ctx, gate.Request{Who: c.entry.Who, Action: gate.Action{Own: true}})
+				if err != nil {
+					return nil, err
+				}
+				defer pass.Release()
+				ctx = admitted
+			}
 			if c.operation.kind == gated && !strings.EqualFold(device, t.Machine) {
 				return c.relay(ctx, device)
 			}
@@ -120,8 +129,7 @@ func (c *call) relay(ctx context.Context, device string) (any, error) {
 func (c *call) perform(ctx context.Context, asker func(gate.Action) api.Asker) (any, error) {
 	if timeout := time.Duration(c.header.Timeout); timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, timeout,
-			api.Errorf(api.Deadline, "the time allowed ran out, and the work on %s was stopped", c.table.Machine).Hintf("give a longer --timeout, or none"))
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, Overdue(c.table.Machine))
 		defer cancel()
 	}
 	plan, err := c.plan()
@@ -131,7 +139,7 @@ func (c *call) perform(ctx context.Context, asker func(gate.Action) api.Asker) (
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	call := Call{Streams: c.streams, Who: asker(plan.Action), Agent: c.header.Agent, Via: c.header.Via, Admit: func(gate.Action) (bool, error) { return true, nil }}
-	if call.Who == "" {
+	if call.Leave.Own = call.Who == ""; call.Leave.Own {
 		return plan.Do(ctx, call)
 	}
 	c.entry.Who = call.Who
@@ -141,8 +149,14 @@ func (c *call) perform(ctx context.Context, asker func(gate.Action) api.Asker) (
 	}
 	defer pass.Release()
 	c.record(api.Allowed)
+	call.Leave = pass.Leave
 	call.Admit = func(action gate.Action) (bool, error) { return c.admitMore(ctx, end, action) }
 	return plan.Do(ctx, call)
+}
+
+// Overdue is why work ends when its time runs out.
+func Overdue(machine string) *api.Error {
+	return api.Errorf(api.Deadline, "the time allowed ran out, and the work on %s was stopped", machine).Hintf("give a longer --timeout, or none")
 }
 
 func (c *call) admit(ctx context.Context, action gate.Action) (context.Context, *gate.Pass, error) {

@@ -42,6 +42,8 @@ type Call struct {
 	Who api.Asker
 	// Agent is the name that the caller gave, if it is one.
 	Agent string
+	// Leave is what let the call through.
+	Leave gate.Leave
 	// Via names the caller's client.
 	Via string
 	// Admit passes the gate again, for what the handler has found out since. The leave

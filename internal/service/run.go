@@ -3,8 +3,8 @@
 package service
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -25,21 +24,26 @@ import (
 	"ibeji/internal/ports"
 	"ibeji/internal/space"
 	"ibeji/internal/text"
+	"ibeji/internal/trace"
 )
 
 // Commands runs commands and shells.
 type Commands struct {
 	Machine string
 	Profile *login.Profile
-	Jobs    *job.Runner
+	Jobs    *job.Keeper
+	Gate    *gate.Gate
 	Spaces  *space.Manager
 	Ports   *ports.Lister
 	// Browser is the program that opens a URL on the twin.
 	Browser string
 }
 
-// Register adds the operation to a table.
-func (c Commands) Register(table *op.Table) { op.Gated(table, api.Run, c.plan) }
+// Register adds the operations to a table.
+func (c Commands) Register(table *op.Table) {
+	op.Gated(table, api.Run, c.plan)
+	c.registerJobs(table)
+}
 
 func (c Commands) plan(request api.RunRequest) (op.Plan[api.Exit], error) {
 	start := c.Profile.Home
@@ -68,18 +72,14 @@ func (c Commands) plan(request api.RunRequest) (op.Plan[api.Exit], error) {
 // runInSync runs the command on exactly what was saved before it, and returns
 // once what it changed is home.
 func (c Commands) runInSync(ctx context.Context, call op.Call, request api.RunRequest, spaces []*space.Space) (api.Exit, error) {
-	barrier := func() error {
-		for _, each := range spaces {
-			if err := each.Barrier(ctx, space.Wait{AllowConflicts: request.AllowConflicts}); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
+	wait := job.Wait{AllowConflicts: request.AllowConflicts}
 	if request.NoSync {
-		return c.run(ctx, call, request)
+		return c.run(ctx, call, request, wait)
 	}
-	if err := barrier(); err != nil {
+	for _, each := range spaces {
+		wait.Spaces = append(wait.Spaces, each.Name)
+	}
+	if err := c.barrier(ctx, wait); err != nil {
 		failure := api.AsError(err)
 		return api.Exit{}, api.Errorf(failure.Code, "%s, so nothing ran", failure.Message).Hintf("%s", failure.Hint)
 	}
@@ -88,11 +88,29 @@ func (c Commands) runInSync(ctx context.Context, call op.Call, request api.RunRe
 			call.Noticef("%s", note)
 		}
 	}
-	exit, err := c.run(ctx, call, request)
-	if err != nil {
+	exit, err := c.run(ctx, call, request, wait)
+	if err != nil || request.Detach {
 		return exit, err
 	}
-	if err := barrier(); err != nil {
+	return c.bringHome(ctx, call, wait, exit)
+}
+
+func (c Commands) barrier(ctx context.Context, wait job.Wait) error {
+	for _, name := range wait.Spaces {
+		each, err := c.Spaces.Named(name)
+		if err == nil {
+			err = each.Barrier(ctx, space.Wait{AllowConflicts: wait.AllowConflicts})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// bringHome waits for the changes of a command that has ended.
+func (c Commands) bringHome(ctx context.Context, call op.Call, wait job.Wait, exit api.Exit) (api.Exit, error) {
+	if err := c.barrier(ctx, wait); err != nil {
 		failure := api.AsError(err)
 		failure = api.Errorf(failure.Code, "the command ran (%s), but its changes may not be home: %s", exit.Describe(), failure.Message).Hintf("%s", failure.Hint)
 		if exit.Status == 0 {
@@ -114,6 +132,15 @@ func checkRun(request api.RunRequest) error {
 	if slices.ContainsFunc(request.Ambient, func(pair string) bool { return !api.IsAmbient(pair) }) {
 		return api.Errorf(api.Usage, "only language and terminal variables can be ambient").Hintf("put the others in env")
 	}
+	if request.ID != "" && !api.IsJobID(request.ID) {
+		return api.Errorf(api.Usage, "%q cannot be a job's ID", request.ID).Hintf("use six of the letters a to z and the digits 2 to 7")
+	}
+	if request.Name != "" && (!api.IsName(request.Name) || !request.Detach || request.Terminal == nil) {
+		return api.Errorf(api.Usage, "%q cannot name this job", request.Name).Hintf("only a shell has a name, of up to 63 letters, digits, dashes and underscores")
+	}
+	if request.Detach && request.Input != api.NoInput {
+		return api.Errorf(api.Usage, "a detached job takes no input from its caller").Hintf("put the input in a file there")
+	}
 	return api.OneOf("kind of input", request.Input, []api.Input{api.NoInput, api.TypedInput, api.PipedInput, api.UnknownInput})
 }
 
@@ -128,6 +155,9 @@ func runAction(request api.RunRequest) gate.Action {
 		name, value, _ := strings.Cut(string(pair), "=")
 		action.AddDetail("sets", text.Quote(name)+"="+text.Quote(value))
 	}
+	if request.Detach {
+		action.AddDetail("lasts", "goes on by itself, until it ends or is stopped")
+	}
 	switch {
 	case request.Terminal != nil && request.Input != api.PipedInput:
 		action.AddDetail("input", "has a terminal, and reads what is typed there")
@@ -141,33 +171,38 @@ func runAction(request api.RunRequest) gate.Action {
 	return action
 }
 
-func (c Commands) run(ctx context.Context, call op.Call, request api.RunRequest) (api.Exit, error) {
+func (c Commands) run(ctx context.Context, call op.Call, request api.RunRequest, wait job.Wait) (api.Exit, error) {
 	if err := c.checkFolder(string(request.Cwd)); err != nil {
 		return api.Exit{}, err
 	}
 	spec := c.spec(ctx, call, request)
-	if ctx.Err() != nil {
+	if spec.Wait = wait; ctx.Err() != nil {
 		return api.Exit{}, context.Cause(ctx)
 	}
-	running, err := c.Jobs.Start(spec)
+	if request.Detach {
+		_, err := c.Jobs.Detach(ctx, spec)
+		if err != nil {
+			return c.notStarted(call, err)
+		}
+		return api.Exit{}, call.Emit(api.JobEvent{Job: spec.ID, Terminal: request.Terminal != nil})
+	}
+	running, err := c.Jobs.Run(spec)
+	if err != nil {
+		return c.notStarted(call, err)
+	}
+	if request.Servers && call.Who != "" {
+		defer announceServers(ctx, call, running, spec.ID, c.Ports)()
+	}
+	return running.View(ctx, job.Visit{Who: spec.Who, MayDrive: true, Caller: true, Resumable: request.ID != ""}, call.Streams)
+}
+
+// notStarted answers as a shell would, where one has a status for the failure.
+func (c Commands) notStarted(call op.Call, err error) (api.Exit, error) {
 	if cannot, ok := errors.AsType[*job.CannotRun](err); ok {
 		fmt.Fprintf(call.Stderr, "ibeji: %s: %s\n", c.Machine, text.Visible(cannot.Message))
 		return api.Exit{Status: cannot.Status}, nil
-	} else if err != nil {
-		return api.Exit{}, err
 	}
-	// If the caller is gone, Wait finds out.
-	_ = call.Emit(api.JobEvent{Job: running.ID})
-
-	if request.Servers && call.Who != "" {
-		defer announceServers(ctx, call, running, c.Ports)()
-	}
-	var steering sync.WaitGroup
-	defer steering.Wait()
-	over := make(chan struct{})
-	defer close(over)
-	steering.Go(func() { steer(running, call.Controls, over) })
-	return running.Wait(ctx)
+	return api.Exit{}, err
 }
 
 // checkFolder comes after the gate, or it would tell anyone which folders exist.
@@ -183,13 +218,17 @@ func (c Commands) checkFolder(path string) error {
 }
 
 func (c Commands) spec(ctx context.Context, call op.Call, request api.RunRequest) job.Spec {
-	spec := job.Spec{
-		For: call.Who, Dir: string(request.Cwd), Terminal: request.Terminal,
-		Stdout: call.Stdout, Stderr: call.Stderr,
-		Kind: request.Input,
+	spec := job.Spec{Terminal: request.Terminal, Kind: request.Input}
+	spec.Job = api.Job{
+		ID: cmp.Or(request.ID, api.NewID()), Name: request.Name, Who: c.asker(call), Command: cmp.Or(trace.Clean(request.Line()), "a shell"),
+		Cwd: request.Cwd, Terminal: request.Terminal != nil, Detached: request.Detach,
 	}
-	if request.Input != api.NoInput {
+	spec.Leave, spec.TakesKeys = call.Leave, request.Input == api.TypedInput || request.Terminal != nil && request.Input != api.PipedInput
+	if request.Input != api.NoInput && !spec.TakesKeys {
 		spec.Input = call.Input
+	}
+	if deadline, limited := ctx.Deadline(); limited {
+		spec.Deadline, spec.Overdue = deadline, op.Overdue(c.Machine)
 	}
 	asked := slices.Concat(request.Ambient, api.Strings[string](request.Env))
 	if call.Who != "" {
@@ -209,22 +248,8 @@ func (c Commands) spec(ctx context.Context, call op.Call, request api.RunRequest
 	case 0:
 		spec.Args = c.Profile.PlainShell()
 	case 1:
-		spec.Args = c.Profile.ArgsFor(spec.Args[0], spec.Env, spec.Dir)
+		spec.Args = c.Profile.ArgsFor(spec.Args[0], spec.Env, string(spec.Cwd))
 	}
 	spec.Program = spec.Args[0]
 	return spec
-}
-
-func steer(running *job.Job, controls api.Mailbox, over <-chan struct{}) {
-	for {
-		select {
-		case encoded := <-controls:
-			var control api.RunControl
-			if json.Unmarshal(encoded, &control) == nil {
-				running.Control(control)
-			}
-		case <-over:
-			return
-		}
-	}
 }

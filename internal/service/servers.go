@@ -18,7 +18,7 @@ const (
 
 // announceServers tells the caller of each port that a job listens on, until it is stopped.
 // It passes over one that is seen only once, and one that a person would be asked about.
-func announceServers(ctx context.Context, call op.Call, running *job.Job, lister *ports.Lister) (stop func()) {
+func announceServers(ctx context.Context, call op.Call, running *job.Job, id string, lister *ports.Lister) (stop func()) {
 	var before map[uint16]bool
 	told := map[uint16]bool{}
 	var rest time.Time
@@ -34,7 +34,7 @@ func announceServers(ctx context.Context, call op.Call, running *job.Job, lister
 				continue
 			}
 			if now[each.Port] = true; before[each.Port] && len(told) < maxServers {
-				told[each.Port] = call.Emit(api.JobEvent{Job: running.ID, Serving: each.Port}) == nil
+				told[each.Port] = call.Emit(api.JobEvent{Job: id, Serving: each.Port}) == nil
 			}
 		}
 		// Where looking is slow, it still takes no more than a tenth of the time.

@@ -54,6 +54,9 @@ func (d Dir) APISocket() string { return d.Path("api.sock") }
 // AgentSocket is where stock ssh gets its signatures.
 func (d Dir) AgentSocket() string { return d.Path("ssh.sock") }
 
+// JobSocket is where a detached job's holder listens. It is no longer than the others.
+func (d Dir) JobSocket(id string) string { return d.Path("j", id) }
+
 // Prepare makes the folder if need be, and closes it to other users.
 func (d Dir) Prepare() error {
 	unusable := func(why any) error {

@@ -1,0 +1,73 @@
+package api
+
+import (
+	"strings"
+	"time"
+)
+
+// Job is a command or a shell that is running, or whose outcome is still kept.
+type Job struct {
+	ID string `json:"id"`
+	// Name is set for a shell.
+	Name string `json:"name,omitempty"`
+	Who  Asker  `json:"who"`
+	// Command has what looks like a secret hidden, as in the trace.
+	Command  string    `json:"command"`
+	Cwd      Raw       `json:"cwd"`
+	PID      int       `json:"pid"`
+	Terminal bool      `json:"terminal"`
+	Detached bool      `json:"detached"`
+	Started  time.Time `json:"started"`
+	// Driver is whoever may type into it.
+	Driver Asker `json:"driver,omitempty"`
+	// Ended is set once it is over, with Exit or, if ibeji had to stop it, Failure.
+	Ended   time.Time `json:"ended,omitzero"`
+	Exit    *Exit     `json:"exit,omitempty"`
+	Failure *Error    `json:"failure,omitempty"`
+}
+
+// Running reports whether the job has yet to end.
+func (j Job) Running() bool { return j.Ended.IsZero() }
+
+// Describe implements Describer.
+func (j Job) Describe() string {
+	switch {
+	case j.Failure != nil:
+		return string(j.Failure.Code)
+	case j.Exit != nil:
+		return j.Exit.Describe()
+	default:
+		return "running"
+	}
+}
+
+// IsJobID reports whether s is what NewID gives.
+func IsJobID(s string) bool {
+	return len(s) == idLength && strings.Trim(s, "abcdefghijklmnopqrstuvwxyz234567") == ""
+}
+
+// JobsRequest lists the jobs that the caller's machine started or, with All, everyone's.
+type JobsRequest struct {
+	All bool `json:"all,omitempty"`
+}
+
+// JobRequest names a job by its ID, or a running shell by its name.
+type JobRequest struct {
+	Job string `json:"job"`
+}
+
+// Describe implements Describer.
+func (r JobRequest) Describe() string { return r.Job }
+
+// AttachRequest follows a job until it ends. The call's events and controls are those of Run.
+type AttachRequest struct {
+	JobRequest
+	// Watch only looks.
+	Watch bool `json:"watch,omitempty"`
+	// Size is the caller's terminal's, which a job takes from its driver.
+	Size *Size `json:"size,omitempty"`
+	// From is how many bytes of output the caller already has.
+	From int64 `json:"from,omitempty"`
+	// Resume carries on a Run that was cut off, so the caller's leaving hangs the job up.
+	Resume bool `json:"resume,omitempty"`
+}

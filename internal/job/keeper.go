@@ -1,0 +1,254 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"ibeji/internal/api"
+	"ibeji/internal/state"
+)
+
+// A job that has ended is kept this long, as far as these bounds allow.
+const (
+	keptFor = 7 * 24 * time.Hour
+	// maxSeen is for those whose caller had all of them, and maxEnded for all together.
+	maxSeen, maxEnded = 32, 256
+	maxKeptBytes      = 512 << 20
+	pruneEvery        = time.Hour
+)
+
+// Handle is a job, wherever it is kept.
+type Handle interface {
+	Describe(context.Context) (Record, error)
+	View(context.Context, Visit, api.Streams) (api.Exit, error)
+	Obey(context.Context, Order) (Record, error)
+}
+
+// Keeper starts this machine's jobs, and finds them again. A job that has a caller lives
+// in the daemon, where it starts soonest, and a detached one in a holder.
+type Keeper struct {
+	runner
+	ctx        context.Context
+	dir        state.Dir
+	executable string
+	workers    sync.WaitGroup
+	// detaching is held while a name or a holder's folder is taken.
+	detaching sync.Mutex
+
+	jobsMu sync.Mutex
+	jobs   map[string]*Job
+	// ended has the IDs of those that have, oldest first.
+	ended []string
+}
+
+// Start returns a keeper whose own jobs end with ctx. id tells its jobs from another daemon's.
+func Start(ctx context.Context, dir state.Dir, executable, id string) *Keeper {
+	k := &Keeper{runner: runner{id: id}, ctx: ctx, dir: dir, executable: executable, jobs: map[string]*Job{}}
+	k.workers.Go(func() {
+		for ctx.Err() == nil {
+			k.prune()
+			select {
+			case <-ctx.Done():
+			case <-time.After(pruneEvery):
+			}
+		}
+	})
+	return k
+}
+
+// Wait returns once the context has ended the jobs that live in the daemon.
+func (k *Keeper) Wait() { k.workers.Wait() }
+
+func (k *Keeper) held(id string) held { return held{k.dir.Path("jobs", id), k.dir.JobSocket(id)} }
+
+func errRepeated(id string) error {
+	return api.Errorf(api.AlreadyRunning, "the job %s has been started already", id).Hintf("follow it with `ibeji attach %s`", id)
+}
+
+// Run starts a job that lives in the daemon.
+func (k *Keeper) Run(spec Spec) (*Job, error) {
+	k.jobsMu.Lock()
+	defer k.jobsMu.Unlock()
+	dir := k.held(spec.ID).dir
+	if _, missing := os.Lstat(dir); k.jobs[spec.ID] != nil || missing == nil {
+		return nil, errRepeated(spec.ID)
+	}
+	j, err := k.startJob(spec, dir)
+	if err != nil {
+		return nil, err
+	}
+	k.jobs[spec.ID] = j
+	run := j.launch(k.ctx, func() {})
+	k.workers.Go(func() {
+		run()
+		k.retire(spec.ID)
+	})
+	return j, nil
+}
+
+// Detach starts a job in a holder.
+func (k *Keeper) Detach(ctx context.Context, spec Spec) (Record, error) {
+	k.detaching.Lock()
+	defer k.detaching.Unlock()
+	running := slices.DeleteFunc(k.List(ctx), func(record Record) bool { return !record.Running() })
+	if len(running) >= maxJobs {
+		return Record{}, errTooMany
+	} else if spec.Name != "" && slices.ContainsFunc(running, func(other Record) bool { return other.Name == spec.Name }) {
+		return Record{}, api.Errorf(api.AlreadyRunning, "there is a shell called %s already", spec.Name).Hintf("attach to it, or choose another --name")
+	}
+	h, elsewhere := k.handle(spec.ID).(held)
+	if !elsewhere {
+		return Record{}, errRepeated(spec.ID)
+	}
+	err := os.MkdirAll(filepath.Dir(h.dir), 0o700)
+	if err == nil {
+		err = os.Mkdir(h.dir, 0o700)
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return Record{}, errRepeated(spec.ID)
+	} else if err != nil {
+		return Record{}, err
+	}
+	record, err := h.hand(spec, k.executable, k.id)
+	if err != nil {
+		os.RemoveAll(h.dir)
+	}
+	k.workers.Go(k.prune)
+	return record, err
+}
+
+func (k *Keeper) handle(id string) Handle {
+	k.jobsMu.Lock()
+	defer k.jobsMu.Unlock()
+	if j := k.jobs[id]; j != nil {
+		return j
+	}
+	return k.held(id)
+}
+
+func (k *Keeper) ids() []string {
+	folders, _ := os.ReadDir(k.dir.Path("jobs"))
+	k.jobsMu.Lock()
+	defer k.jobsMu.Unlock()
+	ids := slices.Collect(maps.Keys(k.jobs))
+	for _, folder := range folders {
+		if k.jobs[folder.Name()] == nil && api.IsJobID(folder.Name()) {
+			ids = append(ids, folder.Name())
+		}
+	}
+	return ids
+}
+
+// List returns every job, oldest first.
+func (k *Keeper) List(ctx context.Context) (records []Record) {
+	for _, id := range k.ids() {
+		if record, err := k.handle(id).Describe(ctx); err == nil {
+			records = append(records, record)
+		}
+	}
+	slices.SortFunc(records, func(a, b Record) int { return a.Started.Compare(b.Started) })
+	return records
+}
+
+// Find returns a job by its ID, or a running shell by its name.
+func (k *Keeper) Find(ctx context.Context, name string) (Handle, Record, bool) {
+	if api.IsJobID(name) {
+		h := k.handle(name)
+		if record, err := h.Describe(ctx); err == nil {
+			return h, record, true
+		}
+	}
+	for _, record := range k.List(ctx) {
+		if record.Name == name && name != "" && record.Running() {
+			return k.handle(record.ID), record, true
+		}
+	}
+	return nil, Record{}, false
+}
+
+// Review ends each running job for which refusal gives a reason.
+func (k *Keeper) Review(refusal func(Record) error) {
+	for _, record := range k.List(k.ctx) {
+		if why := refusal(record); why != nil && record.Running() {
+			k.workers.Go(func() { _, _ = k.handle(record.ID).Obey(k.ctx, Order{Why: api.AsError(why)}) })
+		}
+	}
+}
+
+// retire makes room for a job that has just ended, at a cost that a command can bear.
+func (k *Keeper) retire(id string) {
+	k.jobsMu.Lock()
+	k.ended = append(k.ended, id)
+	var spare []string
+	seen, stored := 0, k.jobs[id].stored()
+	for i, other := range slices.Backward(k.ended) {
+		record, _ := k.jobs[other].Describe(k.ctx)
+		if record.Seen {
+			seen++
+		}
+		if record.Seen && seen > maxSeen || len(k.ended)-i > maxEnded {
+			spare = append(spare, other)
+		}
+	}
+	k.jobsMu.Unlock()
+	for _, other := range spare {
+		k.forgetJob(other)
+	}
+	if stored {
+		k.prune()
+	}
+}
+
+func (j *Job) stored() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.output.file != nil
+}
+
+func (k *Keeper) forgetJob(id string) {
+	k.jobsMu.Lock()
+	j := k.jobs[id]
+	delete(k.jobs, id)
+	k.ended = slices.DeleteFunc(k.ended, func(other string) bool { return other == id })
+	k.jobsMu.Unlock()
+	// The file is closed as the last viewer lets go of the job.
+	if h := k.held(id); j == nil || j.stored() {
+		os.RemoveAll(h.dir)
+		os.Remove(h.socket)
+	}
+}
+
+// prune keeps what has ended within its bounds. Those that were seen go first, and then the oldest.
+func (k *Keeper) prune() {
+	k.detaching.Lock()
+	defer k.detaching.Unlock()
+	var ended []Record
+	for _, id := range k.ids() {
+		_, missing := os.Lstat(storeIn(k.held(id).dir).Path)
+		if record, err := k.handle(id).Describe(k.ctx); err == nil && !record.Running() {
+			ended = append(ended, record)
+		} else if err != nil && errors.Is(missing, fs.ErrNotExist) {
+			// It is the output of a job that lived in an earlier daemon.
+			k.forgetJob(id)
+		}
+	}
+	rank := map[bool]int{true: 1}
+	slices.SortFunc(ended, func(a, b Record) int { return cmp.Or(rank[a.Seen]-rank[b.Seen], b.Ended.Compare(a.Ended)) })
+	var total int64
+	for i, record := range ended {
+		if info, err := os.Stat(filepath.Join(k.held(record.ID).dir, outputFile)); err == nil {
+			total += info.Size()
+		}
+		if i >= maxEnded || total > maxKeptBytes || time.Since(record.Ended) > keptFor {
+			k.forgetJob(record.ID)
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package job
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ibeji/internal/api"
+	"ibeji/internal/host"
+)
+
+// stopGrace is the time between asking a job to end and killing it.
+const stopGrace = 2 * time.Second
+
+var errInputCut = &api.Error{Code: api.Abandoned, Message: "its piped input was cut off, so the command was stopped", Hint: "run it again; with no input (</dev/null) it would have gone on"}
+
+// process is a running command.
+type process struct {
+	runner   *runner
+	spec     Spec
+	system   *os.Process
+	plumbing *plumbing
+}
+
+func (p *process) pid() int { return p.system.Pid }
+
+// wait carries the streams until it exits. If ctx ends or its input is cut off, it is
+// ended, and the error says why.
+func (p *process) wait(ctx context.Context) (api.Exit, error) {
+	defer p.runner.forget(p.system.Pid)
+	defer p.plumbing.close()
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+
+	var pumps sync.WaitGroup
+	for source, sink := range p.plumbing.outputs {
+		pumps.Go(func() { _ = pump(source, sink) })
+	}
+	if p.spec.Input != nil {
+		// This ends with the call, which closes Input. Waiting for it would
+		// keep a finished command from returning.
+		go func() {
+			if err := p.plumbing.feed(p.spec); err != nil {
+				abort(errInputCut)
+			}
+		}()
+	}
+
+	exited, ended := make(chan struct{}), make(chan struct{})
+	spare := context.AfterFunc(ctx, func() {
+		defer close(ended)
+		p.end(api.Is(context.Cause(ctx), api.Abandoned), exited)
+	})
+	status, err := p.system.Wait()
+	close(exited)
+	if !spare() {
+		<-ended
+		err = context.Cause(ctx)
+	}
+	p.plumbing.startGrace()
+	pumps.Wait()
+	if status == nil {
+		return api.Exit{}, err
+	}
+	return exitOf(status.Sys().(syscall.WaitStatus)), err
+}
+
+// end stops the job and its offspring. A hang-up is gentler: as when a terminal
+// closes, what runs under nohup stays, provided that the job itself goes.
+func (p *process) end(hangUp bool, exited <-chan struct{}) {
+	giveUp := time.After(stopGrace)
+	if hangUp || p.spec.Terminal != nil {
+		p.signalSession(syscall.SIGHUP)
+	}
+	// Whatever stayed would take the closing of the pipe for the end of its input.
+	if !hangUp || p.plumbing.midInput.Load() {
+		p.signalSession(syscall.SIGTERM)
+		exited = nil
+	}
+	p.signalSession(syscall.SIGCONT)
+	for pause := time.Millisecond; len(host.SessionGroups(p.system.Pid)) > 0; pause *= 2 {
+		select {
+		case <-exited:
+			return
+		case <-giveUp:
+			p.signalSession(syscall.SIGKILL)
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (p *process) signalSession(signal syscall.Signal) {
+	for _, group := range host.SessionGroups(p.system.Pid) {
+		_ = syscall.Kill(-group, signal)
+	}
+}
+
+// typeKeys passes on what is typed. A terminal has no end but the one that is typed.
+func (p *process) typeKeys(keys []byte, end bool) {
+	if _, _ = p.plumbing.input.Write(keys); end && p.spec.Terminal == nil {
+		p.plumbing.input.Close()
+	}
+}
+
+// started reports whether a process is the job's own, or one of its offspring.
+func (p *process) started(pid int) bool {
+	session, _ := unix.Getsid(pid)
+	return session == p.system.Pid || slices.Contains(host.Lineage(pid), p.system.Pid)
+}
+
+// control signals the job's process group or resizes its terminal. What makes
+// no sense for this job is ignored.
+func (p *process) control(control api.RunControl) {
+	if signal := unix.SignalNum("SIG" + control.Signal); signal != 0 {
+		_ = syscall.Kill(-p.system.Pid, signal)
+	}
+	if control.Resize != nil && p.spec.Terminal != nil {
+		_ = withFd(p.plumbing.input, func(fd int) error { return host.SetTerminalSize(fd, *control.Resize) })
+	}
+}
+
+func exitOf(status syscall.WaitStatus) api.Exit {
+	if !status.Signaled() {
+		return api.Exit{Status: status.ExitStatus()}
+	}
+	name := strings.TrimPrefix(unix.SignalName(status.Signal()), "SIG")
+	return api.Exit{Status: 128 + int(status.Signal()), Signal: name, CoreDumped: status.CoreDump()}
+}

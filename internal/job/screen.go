@@ -1,0 +1,116 @@
+package job
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/charmbracelet/x/vt"
+
+	"ibeji/internal/api"
+)
+
+// maxSide bounds a screen, whose every cell takes memory.
+const maxSide = 1000
+
+// passedModes are those that a terminal has to be put in for a program to go on working: cursor
+// keys, wrapping, the keypad, mouse reports, focus reports and bracketed paste.
+var passedModes = []ansi.DECMode{1, 7, 66, 1000, 1002, 1003, 1004, 1006, 2004}
+
+// screen is what a terminal would show, so that a viewer can be given that and not how
+// it came about. Its job's lock guards it.
+type screen struct {
+	emulator *vt.Emulator
+	modes    map[ansi.DECMode]bool
+	// margins has the last sequence that set the scrolling region, which the emulator does not
+	// tell. The key says whether that was on the alternate screen.
+	margins map[bool]string
+}
+
+// newScreen gives answer the emulator's replies to a program's queries. It must not wait.
+func newScreen(size api.Size, answer func([]byte)) *screen {
+	s := &screen{emulator: vt.NewEmulator(fit(size.Columns), fit(size.Rows)), modes: map[ansi.DECMode]bool{}, margins: map[bool]string{}}
+	s.emulator.SetScrollbackSize(1)
+	note := func(on bool) func(ansi.Mode) {
+		return func(mode ansi.Mode) {
+			if private, ok := mode.(ansi.DECMode); ok && slices.Contains(passedModes, private) {
+				s.modes[private] = on
+			}
+		}
+	}
+	s.emulator.SetCallbacks(vt.Callbacks{EnableMode: note(true), DisableMode: note(false)})
+	s.emulator.RegisterCsiHandler('r', func(params ansi.Params) bool {
+		top, _, _ := params.Param(0, 1)
+		bottom, _, _ := params.Param(1, s.emulator.Height())
+		s.margins[s.emulator.IsAltScreen()] = ansi.SetTopBottomMargins(top, bottom)
+		return false
+	})
+	// The emulator blocks on a query until its reply is read. This ends with close.
+	go func() {
+		for buf := make([]byte, 256); ; {
+			n, err := s.emulator.Read(buf)
+			if err != nil {
+				return
+			}
+			answer(buf[:n])
+		}
+	}()
+	return s
+}
+
+func fit(side uint16) int { return min(max(int(side), 1), maxSide) }
+
+// guarded keeps a fault in the emulator from ending the job.
+func guarded(work func()) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			slog.Warn("the terminal emulator failed", "panic", fault)
+		}
+	}()
+	work()
+}
+
+func (s *screen) write(data []byte) { guarded(func() { _, _ = s.emulator.Write(data) }) }
+
+func (s *screen) resize(size api.Size) {
+	if width, height := fit(size.Columns), fit(size.Rows); width != s.emulator.Width() || height != s.emulator.Height() {
+		guarded(func() {
+			// As a terminal does, it keeps the cursor's line and lets the top ones go.
+			if over := s.emulator.CursorPosition().Y + 1 - height; over > 0 && !s.emulator.IsAltScreen() {
+				_, _ = s.emulator.WriteString(ansi.ScrollUp(over))
+			}
+			s.emulator.Resize(width, height)
+		})
+		clear(s.margins)
+	}
+}
+
+// redraw returns what puts a terminal in the screen's state.
+func (s *screen) redraw() []byte {
+	var out strings.Builder
+	if s.emulator.IsAltScreen() {
+		out.WriteString(ansi.SetModeAltScreenSaveCursor)
+	}
+	out.WriteString(ansi.ResetStyle + "\x1b[r" + ansi.CursorHomePosition + ansi.EraseEntireScreen)
+	for row, line := range strings.Split(s.emulator.Render(), "\n") {
+		if line != "" {
+			out.WriteString(ansi.CursorPosition(1, row+1) + line)
+		}
+	}
+	cursor := s.emulator.CursorPosition()
+	out.WriteString(ansi.ResetStyle + s.margins[s.emulator.IsAltScreen()] + ansi.CursorPosition(cursor.X+1, cursor.Y+1))
+	for _, mode := range slices.Sorted(maps.Keys(s.modes)) {
+		fmt.Fprintf(&out, "\x1b[?%d%s", mode, map[bool]string{true: "h", false: "l"}[s.modes[mode]])
+	}
+	out.WriteString(map[bool]string{true: ansi.HideCursor, false: ansi.ShowCursor}[s.emulator.CursorHidden()])
+	return []byte(out.String())
+}
+
+func (s *screen) text() string { return strings.TrimRight(s.emulator.String(), " \n") + "\n" }
+
+// close goes by the pipe, since the emulator's own Close races with its reader.
+func (s *screen) close() { s.emulator.InputPipe().(io.Closer).Close() }

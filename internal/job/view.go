@@ -1,0 +1,272 @@
+package job
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"ibeji/internal/api"
+)
+
+// Visit is one viewer's stay at a job.
+type Visit struct {
+	api.AttachRequest
+	Who api.Asker `json:"who"`
+	// MayDrive is set if the gate has let the viewer type.
+	MayDrive bool `json:"may_drive,omitempty"`
+	// Caller is set for the one whose leaving hangs the job up.
+	Caller bool `json:"caller,omitempty"`
+	// Resumable is set if it can come back after a lost link.
+	Resumable bool `json:"resumable,omitempty"`
+}
+
+// viewer is a visit under way. The job's lock guards the fields that change.
+type viewer struct {
+	Visit
+	id      int
+	streams api.Streams
+	// at is the next offset to send, and stale is set if the screen has to be drawn first.
+	at          int64
+	stale, gone bool
+}
+
+// View sends a viewer the job's output, and takes its input, until either ends.
+func (j *Job) View(ctx context.Context, visit Visit, streams api.Streams) (api.Exit, error) {
+	v := j.arrive(visit, streams)
+	defer j.depart(v)
+	leave := func(why error) {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		// A caller stays to see the job end, unless it has gone itself.
+		hangsUp := j.caller == v.id && j.record.Running() && (!visit.Resumable || !errors.Is(why, api.ErrLinkLost))
+		if v.gone = v.gone || !hangsUp || api.Is(why, api.Abandoned); hangsUp {
+			j.end(why)
+		}
+		j.changed.Broadcast()
+	}
+	defer context.AfterFunc(ctx, func() { leave(context.Cause(ctx)) })()
+	if v.MayDrive && !v.Watch {
+		j.take(v)
+	}
+	var steering sync.WaitGroup
+	defer steering.Wait()
+	over := make(chan struct{})
+	defer close(over)
+	steering.Go(func() { j.steer(v, over) })
+	if j.takesKeys() && v.MayDrive {
+		// This ends with the call, which closes Input. Waiting for it would keep a finished command from returning.
+		go j.readKeys(v)
+	}
+
+	if err := j.send(v); err != nil {
+		why := error(api.ErrCallerLeft)
+		if visit.Resumable {
+			// Whether the caller has gone or only the link is known once ctx ends.
+			<-ctx.Done()
+			why = context.Cause(ctx)
+		}
+		leave(why)
+		return api.Exit{}, why
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	switch j.record.Seen = j.record.Seen || !v.gone && j.caller == v.id; {
+	case v.gone:
+		return api.Exit{}, context.Cause(ctx)
+	case j.record.Failure != nil:
+		return api.Exit{}, j.record.Failure
+	default:
+		return *j.record.Exit, nil
+	}
+}
+
+func (j *Job) takesKeys() bool { return j.process != nil && j.record.TakesKeys }
+
+func (j *Job) arrive(visit Visit, streams api.Streams) *viewer {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.visits++
+	v := &viewer{Visit: visit, id: j.visits, streams: streams, at: min(max(visit.From, 0), j.output.End), stale: j.screen != nil}
+	if j.viewers[v.id] = v; visit.Caller {
+		j.caller = v.id
+		j.changed.Broadcast()
+	}
+	return v
+}
+
+func (j *Job) depart(v *viewer) {
+	j.reseat(func(s seat) seat {
+		v.gone = true
+		delete(j.viewers, v.id)
+		j.shed()
+		return s.leave(v.id, time.Now())
+	})
+}
+
+// send returns once the viewer has had all there will be, or has gone.
+func (j *Job) send(v *viewer) error {
+	buf := buffers.Get().(*[api.ChunkSize]byte)
+	defer buffers.Put(buf)
+	var told *api.JobEvent
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for !v.gone {
+		event := api.JobEvent{Job: j.record.ID, Terminal: j.record.Terminal && j.record.Running(), Driver: j.seat.driver(time.Now()), Yielded: j.takesKeys() && j.seat.viewer != v.id}
+		var deliver func() error
+		switch {
+		case v.stale || v.at < j.output.Start && j.screen != nil:
+			redraw := j.screen.redraw()
+			v.at, v.stale, event.Offset, told = j.output.End, false, j.output.End, new(event)
+			deliver = func() error { return errors.Join(v.streams.Emit(event), write(v.streams.Stdout, redraw)) }
+		case told == nil || told.Driver != event.Driver || told.Yielded != event.Yielded || v.at < j.output.Start:
+			missed := max(j.output.Start-v.at, 0)
+			v.at += missed
+			event.Offset, told = v.at, new(event)
+			deliver = func() error {
+				if missed > 0 {
+					v.streams.Noticef("%d bytes of output are no longer kept", missed)
+				}
+				return v.streams.Emit(event)
+			}
+		case v.at < j.output.End:
+			data, stderr, err := j.output.read(v.at, buf[:])
+			if err != nil {
+				j.output.Start = j.output.middle
+				continue
+			}
+			v.at += int64(len(data))
+			j.changed.Broadcast()
+			deliver = func() error {
+				return write(map[bool]io.Writer{false: v.streams.Stdout, true: v.streams.Stderr}[stderr], data)
+			}
+		case j.record.Running():
+			j.changed.Wait()
+			continue
+		default:
+			return nil
+		}
+		j.mu.Unlock()
+		err := deliver()
+		if j.mu.Lock(); err != nil {
+			v.gone = true
+			j.changed.Broadcast()
+			return err
+		}
+	}
+	return nil
+}
+
+func write(to io.Writer, data []byte) error {
+	_, err := to.Write(data)
+	return err
+}
+
+// reseat changes who drives. Once it returns, no key of the last driver's can still arrive.
+func (j *Job) reseat(change func(seat) seat) {
+	j.mu.Lock()
+	before := j.seat.viewer
+	j.seat = change(j.seat)
+	driver := j.viewers[j.seat.viewer]
+	j.attended.Store(driver != nil && driver.Size != nil)
+	replaced := before != 0 && before != j.seat.viewer
+	j.changed.Broadcast()
+	j.mu.Unlock()
+	if replaced {
+		// A write may be stuck on a program that does not read.
+		_ = j.process.plumbing.input.SetWriteDeadline(time.Now())
+		j.typing.Lock()
+		defer j.typing.Unlock()
+		_ = j.process.plumbing.input.SetWriteDeadline(time.Time{})
+	}
+}
+
+// take reports whether the viewer now drives. The job then takes its size.
+func (j *Job) take(v *viewer) (taken bool) {
+	if !j.takesKeys() {
+		return false
+	}
+	var size *api.Size
+	j.reseat(func(s seat) seat {
+		if fresh := s.viewer != v.id; !v.gone {
+			if s, taken = s.take(v.Who, v.id, isAgent(j.record.Who), time.Now()); taken && fresh {
+				size = v.Size
+			}
+		}
+		return s
+	})
+	if size != nil {
+		j.resize(*size)
+	}
+	return taken
+}
+
+func (j *Job) resize(size api.Size) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.screen != nil && j.record.Running() {
+		j.screen.resize(size)
+	}
+	j.process.control(api.RunControl{Resize: &size})
+}
+
+// drives reports whether a viewer may act on the job. For an agent, trying is a heartbeat,
+// and takes a seat that has come free.
+func (j *Job) drives(v *viewer) bool {
+	if isAgent(v.Who) && v.MayDrive && !v.Watch {
+		j.take(v)
+	}
+	return j.seated(v)
+}
+
+func (j *Job) seated(v *viewer) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.record.Running() && (j.seat.viewer == v.id || !j.takesKeys() && j.caller == v.id)
+}
+
+func (j *Job) readKeys(v *viewer) {
+	for keys := make([]byte, 4096); ; {
+		n, err := v.streams.Input.Read(keys)
+		if (n > 0 || err == io.EOF) && j.drives(v) {
+			j.typing.Lock()
+			if j.seated(v) {
+				j.process.typeKeys(keys[:n], err == io.EOF)
+			}
+			j.typing.Unlock()
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+func (j *Job) steer(v *viewer, over <-chan struct{}) {
+	for {
+		var control api.RunControl
+		select {
+		case encoded := <-v.streams.Controls:
+			_ = json.Unmarshal(encoded, &control)
+		case <-over:
+			return
+		}
+		if control.Resize != nil {
+			j.mu.Lock()
+			v.Size = control.Resize
+			j.mu.Unlock()
+		}
+		switch {
+		case control.Take && v.MayDrive:
+			j.take(v)
+		case !j.drives(v):
+		case control.HandBack:
+			j.reseat(func(s seat) seat { return s.handBack(v.Who) })
+		case control.Resize != nil:
+			j.resize(*control.Resize)
+		default:
+			j.process.control(control)
+		}
+	}
+}
