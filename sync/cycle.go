@@ -143,7 +143,7 @@ func (m *master) execute(side plan.Side, steps []plan.Step) error {
 		}
 		switch result := results[i]; result.Outcome {
 		case folder.Done:
-			m.trees.Sides[side].Set(step.Path, step.To)
+			m.trees.SetSide(side, step.Path, step.To)
 			m.agree(plan.Change{Path: step.Path, Entry: step.To})
 		case folder.Changed:
 			m.moving[step.Path], m.doubted[step.Path] = true, true
@@ -167,7 +167,7 @@ func (m *master) push(batch folder.Batch) ([]folder.Result, error) {
 	// While the replica finishes, take in the hashes that sending has found.
 	for _, step := range batch.Steps {
 		if m.trees.Sides[plan.Master].Get(step.Path).Unread() {
-			m.trees.Sides[plan.Master].Set(step.Path, step.To)
+			m.trees.SetSide(plan.Master, step.Path, step.To)
 		}
 	}
 	return transfer.Await(m.wire, func(m message) *[]folder.Result {

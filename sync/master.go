@@ -135,6 +135,7 @@ func (m *master) begin() error {
 		m.batch = max(m.batch, write.Batch)
 	}
 	m.agree(plan.Recover(m.trees.Sides, writes, m.boots)...)
+	m.trees.Share()
 	m.unsettled = true
 	defer m.scheduleRetry()
 	return m.firstCycle()
@@ -203,7 +204,7 @@ func (m *master) hear(news report) error {
 
 func (m *master) absorb(side plan.Side, changes []plan.Change) {
 	for _, change := range changes {
-		m.trees.Sides[side].Set(change.Path, change.Entry)
+		m.trees.SetSide(side, change.Path, change.Entry)
 		if !m.dirty[""] {
 			m.dirty[change.Path] = true
 		}
@@ -213,7 +214,7 @@ func (m *master) absorb(side plan.Side, changes []plan.Change) {
 // agree changes the base. The stored one follows at the next settlement.
 func (m *master) agree(changes ...plan.Change) {
 	for _, change := range changes {
-		m.trees.Base.Set(change.Path, change.Entry)
+		m.trees.SetBase(change.Path, change.Entry)
 	}
 	m.agreed = append(m.agreed, changes...)
 }

@@ -29,13 +29,6 @@ const (
 	Overwrite
 )
 
-// Trees is all that a plan is made from.
-type Trees struct {
-	// Base is what the two sides last agreed on.
-	Base  Tree[Entry]
-	Sides [2]Tree[Entry]
-}
-
 // Step changes one path on one side, provided that it still holds Was.
 type Step struct {
 	Path    string

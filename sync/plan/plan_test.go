@@ -150,3 +150,24 @@ func TestConflictNames(t *testing.T) {
 		}
 	}
 }
+
+func TestSharedTreesStillChangeApart(t *testing.T) {
+	trees := Trees{Base: Tree[Entry]{}, Sides: [2]Tree[Entry]{{}, {}}}
+	file := func(size int64) Entry { return Entry{Kind: File, Size: size} }
+	for _, tree := range []Tree[Entry]{trees.Base, trees.Sides[Master], trees.Sides[Replica]} {
+		for _, path := range []string{"a/x", "b/x", "c/x"} {
+			tree.Set(path, file(1))
+		}
+	}
+	trees.Share()
+	trees.SetBase("a/x", file(2))
+	trees.SetSide(Master, "b/x", file(2))
+	trees.SetSide(Replica, "c/x", file(2))
+	for changed, tree := range map[string]Tree[Entry]{"a/x": trees.Base, "b/x": trees.Sides[Master], "c/x": trees.Sides[Replica]} {
+		for _, path := range []string{"a/x", "b/x", "c/x"} {
+			if (tree.Get(path).Size == 2) != (path == changed) {
+				t.Errorf("the tree that changed %s has %+v at %s", changed, tree.Get(path), path)
+			}
+		}
+	}
+}
