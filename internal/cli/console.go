@@ -38,7 +38,9 @@ type console struct {
 	relaying sync.WaitGroup
 	end      context.CancelCauseFunc
 	started  bool
-	cooked   atomic.Pointer[term.State]
+	// ready is closed once signals are relayed, which reading the input relies on.
+	ready  chan struct{}
+	cooked atomic.Pointer[term.State]
 	// interrupts counts the Ctrl-Cs. settled receives once those so far are counted.
 	interrupts atomic.Int32
 	settled    chan struct{}
@@ -46,7 +48,7 @@ type console struct {
 
 // attachConsole returns a context that ends if the person gives up on the job.
 func attachConsole(ctx context.Context, withTerminal bool) (context.Context, *console) {
-	c := &console{input: kindOfInput(), controls: api.NewMailbox(), settled: make(chan struct{}, 1)}
+	c := &console{input: kindOfInput(), controls: api.NewMailbox(), settled: make(chan struct{}, 1), ready: make(chan struct{})}
 	ctx, c.end = context.WithCancelCause(ctx)
 	if withTerminal {
 		c.terminal = &api.Terminal{Size: terminalSize(), Modes: host.TerminalModes(syscall.Stdin)}
@@ -105,6 +107,7 @@ func (c *console) takeOver(ctx context.Context) error {
 		return nil
 	}
 	c.started = true
+	defer close(c.ready)
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, settleSignal)
 	c.relaying.Go(func() { c.relay(ctx, signals) })
@@ -187,6 +190,7 @@ func (c *console) dieInterrupted() {
 
 // Read is the job's input.
 func (c *console) Read(buf []byte) (int, error) {
+	<-c.ready
 	n, err := os.Stdin.Read(buf)
 	for errors.Is(err, syscall.EIO) && host.InBackground(syscall.Stdin) {
 		time.Sleep(100 * time.Millisecond)
@@ -196,8 +200,11 @@ func (c *console) Read(buf []byte) (int, error) {
 		return n, err
 	}
 	// Ctrl-C also kills whatever fills the pipe, and then this is no true end. A
-	// signal to ourselves comes in behind the one that would say so.
+	// signal to ourselves comes in behind the one that would say so, and a second
+	// behind the main thread's handling of that.
 	_ = syscall.Kill(os.Getpid(), settleSignal)
+	<-c.settled
+	host.SignalMainThread(settleSignal)
 	if <-c.settled; c.interrupts.Load() == 0 {
 		return n, err
 	}

@@ -205,7 +205,7 @@ func TestShellLasts(t *testing.T) {
 	desktop.pinPort()
 	desktop.write("notes", "first line\nsecond line\n")
 	shell := laptop.ibeji("shell").onTerminal(80, 24)
-	shell.shows(`[$#] `)
+	shell.shows(`[$#]`)
 	shell.types("seq 50000; kept=$((6*7)); vim -u NONE notes\r")
 	shell.displays("second line")
 

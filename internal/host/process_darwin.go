@@ -41,3 +41,6 @@ func environment(pid int) []byte {
 	pairs, _ := unix.SysctlRaw("kern.procargs2", pid)
 	return pairs
 }
+
+// SignalMainThread signals this process, since only C can name one of its threads.
+func SignalMainThread(signal unix.Signal) { _ = unix.Kill(unix.Getpid(), signal) }

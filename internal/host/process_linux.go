@@ -51,3 +51,6 @@ func environment(pid int) []byte {
 	pairs, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 	return pairs
 }
+
+// SignalMainThread signals the thread of this process that others' signals go to first.
+func SignalMainThread(signal unix.Signal) { _ = unix.Tgkill(os.Getpid(), os.Getpid(), signal) }

@@ -183,12 +183,13 @@ func (j *Job) reseat(change func(seat) seat) {
 	}
 }
 
-// take reports whether the viewer now drives. The job then takes its size.
-func (j *Job) take(v *viewer) (taken bool) {
+// take seats a viewer if it can. The job then takes that one's size.
+func (j *Job) take(v *viewer) {
 	if !j.takesKeys() {
-		return false
+		return
 	}
 	var size *api.Size
+	var taken bool
 	j.reseat(func(s seat) seat {
 		if fresh := s.viewer != v.id; !v.gone {
 			if s, taken = s.take(v.Who, v.id, isAgent(j.record.Who), time.Now()); taken && fresh {
@@ -200,7 +201,6 @@ func (j *Job) take(v *viewer) (taken bool) {
 	if size != nil {
 		j.resize(*size)
 	}
-	return taken
 }
 
 func (j *Job) resize(size api.Size) {

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/creack/pty"
+
+	"ibeji/internal/api"
+	"ibeji/internal/host"
+)
+
+const (
+	// echoer gives back each key, once it has said that it is ready.
+	echoer = "stty raw -echo; printf %s @; exec cat"
+	// typingPause keeps keys apart, as a person's are.
+	typingPause = 10 * time.Millisecond
+)
+
+// typing starts a command on a terminal, and times one key's way there and back.
+func (l *lab) typing(cmd *exec.Cmd) (trial, error) {
+	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: 80, Rows: 24})
+	if err != nil {
+		return nil, err
+	}
+	l.afterwards(func() {
+		terminal.Close()
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+	screen := bufio.NewReader(terminal)
+	_, err = screen.ReadString('@')
+	return func() (time.Duration, error) {
+		time.Sleep(typingPause)
+		began := time.Now()
+		_, err := terminal.WriteString("#")
+		if err == nil {
+			_, err = screen.ReadString('#')
+		}
+		return time.Since(began), err
+	}, err
+}
+
+func (l *lab) typingInShell(ctx context.Context) (trial, error) {
+	return l.typing(l.client(ctx, "ibeji", "shell", "--", echoer))
+}
+
+func keystrokeEcho(ctx context.Context, l *lab) (result, error) {
+	ours, err := l.typingInShell(ctx)
+	theirs, theirErr := l.typing(l.client(ctx, "ssh", append(l.sshOptions(), "-t", "desktop", echoer)...))
+	if err = errors.Join(err, theirErr); err != nil {
+		return result{}, err
+	}
+	return compare(200, ours, "`ssh -t`", theirs)
+}
+
+func keystrokeEchoDuringCopy(ctx context.Context, l *lab) (result, error) {
+	plain, _, err := l.randomFiles(ctx, 512)
+	key, keyErr := l.typingInShell(ctx)
+	if err = errors.Join(err, keyErr, l.shape(ctx, "1gbit")); err != nil {
+		return result{}, err
+	}
+	idle, err := sample(200, key)
+	var copying sync.WaitGroup
+	var copyErr error
+	copying.Go(func() { copyErr = l.ibejiCopies(ctx)(plain, "copy").Run() })
+	// The copy takes over four seconds, and these keys about two.
+	time.Sleep(500 * time.Millisecond)
+	busy, busyErr := sample(70, key)
+	copying.Wait()
+	return result{ours: busy[0], peer: "the same, idle", theirs: idle[0]}, errors.Join(err, busyErr, copyErr)
+}
+
+var privateLine = regexp.MustCompile(`RssAnon:\s+(\d+) kB`)
+
+// idleShellMemory is its holder's. The program's own text is shared with the daemon.
+func idleShellMemory(ctx context.Context, l *lab) (result, error) {
+	if _, err := l.typingInShell(ctx); err != nil {
+		return result{}, err
+	}
+	jobs, err := api.Jobs.Call(ctx, l.laptop.Client(), api.JobsRequest{})
+	if err != nil {
+		return result{}, err
+	}
+	holder := &os.Process{Pid: host.Lineage(jobs[0].PID)[1]}
+	private, err := memoryMB(privateLine, holder)
+	resident, residentErr := memoryMB(residentLine, holder)
+	return result{text: fmt.Sprintf("%.3g MB of its own; %.3g MB resident", private, resident)}, errors.Join(err, residentErr)
+}
