@@ -35,6 +35,8 @@ type Client struct {
 	Timeout time.Duration
 	// Notice receives the notices of calls that do not set their own.
 	Notice func(remark string)
+	// OnCut, if set, is called when a job that is being followed is cut off.
+	OnCut func()
 }
 
 // Call makes a call that has only a request and a reply.

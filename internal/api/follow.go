@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -25,7 +26,7 @@ func (c Client) RunThrough(ctx context.Context, request RunRequest, streams Stre
 	return f.follow(ctx, func(ctx context.Context, streams Streams) (Exit, error) { return Run.Stream(ctx, c, request, streams) })
 }
 
-// AttachThrough is Attach that outlasts a lost link, and a restart of either daemon.
+// AttachThrough is Attach that outlasts a lost link, and a restart of the daemon that has the job.
 func (c Client) AttachThrough(ctx context.Context, request AttachRequest, streams Streams) (Exit, error) {
 	f := &follower{client: c, streams: streams, request: request}
 	return f.follow(ctx, f.attach)
@@ -40,6 +41,8 @@ type follower struct {
 	piped   io.Reader
 	typed   chan typing
 	reading sync.Once
+	// offline is set while keys are dropped. Some were lost with the link, and later ones must not arrive without them.
+	offline atomic.Bool
 	// heard is set once the call in hand has reached the job, and missed once output was lost.
 	heard, known, missed bool
 	// yielded is set while another drives the job, so that coming back takes nothing from them.
@@ -65,7 +68,11 @@ func (f *follower) follow(ctx context.Context, call func(context.Context, Stream
 	f.typed = make(chan typing)
 	exit, err := f.try(ctx, call)
 	for cut := err != nil && AsError(err).Cut; cut; {
-		f.notice("the link is lost, and the job goes on; reconnecting")
+		f.offline.Store(true)
+		if f.request.Again = true; f.client.OnCut != nil {
+			f.client.OnCut()
+		}
+		f.notice("the link is lost, and the job goes on; reconnecting (what is typed meanwhile is dropped)")
 		for giveUp, unreachable := time.Now().Add(reconnectTime), true; unreachable; {
 			select {
 			case <-ctx.Done():
@@ -122,6 +129,7 @@ func (f *follower) try(ctx context.Context, call func(context.Context, Streams) 
 		if event.Serving == 0 {
 			f.missed = f.missed || f.request.Resume && event.Offset > f.request.From
 			f.request.Job, f.request.From, f.heard, f.known, f.yielded = event.Job, event.Offset, true, true, event.Yielded
+			f.offline.Store(false)
 		}
 		if f.streams.Event == nil {
 			return nil
@@ -151,14 +159,26 @@ type keyboard struct {
 	rest typing
 }
 
+// offer waits for a call to take keys, unless the link is lost. The end of input waits for the next call.
+func (f *follower) offer(next typing) {
+	for next.err != nil || !f.offline.Load() {
+		select {
+		case f.typed <- next:
+			return
+		case <-time.After(reconnectPause):
+		}
+	}
+}
+
 func (k *keyboard) Read(buf []byte) (int, error) {
 	k.reading.Do(func() {
 		// Nothing waits for this: it may be stuck reading a silent terminal.
 		go func() {
-			for next := (typing{}); next.err == nil; k.typed <- next {
+			for next := (typing{}); next.err == nil; {
 				keys := make([]byte, 4096)
 				n, err := k.streams.Input.Read(keys)
 				next = typing{keys[:n], err}
+				k.offer(next)
 			}
 		}()
 	})

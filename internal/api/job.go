@@ -68,6 +68,8 @@ type AttachRequest struct {
 	Size *Size `json:"size,omitempty"`
 	// From is how many bytes of output the caller already has.
 	From int64 `json:"from,omitempty"`
+	// Again is set after a cut. Control is then taken from nobody else.
+	Again bool `json:"again,omitempty"`
 	// Resume carries on a Run that was cut off, so the caller's leaving hangs the job up.
 	Resume bool `json:"resume,omitempty"`
 }

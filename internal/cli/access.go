@@ -122,7 +122,7 @@ func showAccess(access api.Access) {
 }
 
 func pauseCommand() *cobra.Command {
-	return switchCommand("pause", "Stop all that agents do on and from this machine, until resume", api.Pause, "agents are paused")
+	return switchCommand("pause", "Stop all that agents do on this machine, until resume", api.Pause, "agents are paused")
 }
 
 func resumeCommand() *cobra.Command {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -21,9 +22,10 @@ const keysHelp = `On a terminal, Ctrl-] and then a key speaks to ibeji: d leaves
 h hands control back, and t takes it. A second Ctrl-] is passed on.`
 
 const (
-	prefixKey, interruptKey = 0x1d, 0x03
+	prefixKey, interruptKey   = 0x1d, 0x03
+	alternateOn, alternateOff = "\x1b[?1049h", "\x1b[?1049l"
 	// plainTerminal undoes what a program may have set, without moving the cursor.
-	plainTerminal = "\x1b7\x1b[?1047l\x1b[r\x1b8\x1b[m\x1b[?25h\x1b[?7h\x1b>\x1b[?1l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l"
+	plainTerminal = "\x1b7\x1b[r\x1b8\x1b[m\x1b[?25h\x1b[?7h\x1b>\x1b[?1l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l"
 )
 
 var errLeft = errors.New("the viewer left")
@@ -141,8 +143,10 @@ func detach(ctx context.Context, client api.Client, request api.RunRequest, with
 func attach(ctx context.Context, client api.Client, request api.AttachRequest) error {
 	ctx, console := attachConsole(ctx, false)
 	defer console.detach()
-	keys := &viewerKeys{console: console, watching: request.Watch}
-	streams := api.Streams{Stdout: pipeEnd{os.Stdout}, Stderr: pipeEnd{os.Stderr}, Controls: console.controls, Notice: console.remark}
+	request.Watch = request.Watch || console.input == api.NoInput
+	keys, shown := &viewerKeys{console: console, watching: request.Watch}, &viewerScreen{}
+	client.OnCut = func() { keys.yielded.Store(true) }
+	streams := api.Streams{Stdout: shown, Stderr: pipeEnd{os.Stderr}, Controls: console.controls, Notice: console.remark}
 	onTerminal := console.input == api.TypedInput && term.IsTerminal(syscall.Stdout)
 	if streams.Input = os.Stdin; onTerminal {
 		request.Size, streams.Input = new(terminalSize()), keys
@@ -169,7 +173,10 @@ func attach(ctx context.Context, client api.Client, request api.AttachRequest) e
 	}
 	exit, err := client.AttachThrough(ctx, request, streams)
 	if console.restore(); console.started {
-		fmt.Print(plainTerminal)
+		shown.restore()
+	}
+	if api.Is(err, api.Unreachable) && last.Job != "" {
+		err = api.AsError(err).Hintf("if the job is detached it goes on; go back with: ibeji attach %s", strings.TrimSpace(client.Device+" "+last.Job))
 	}
 	if errors.Is(err, errLeft) {
 		remark("")
@@ -191,8 +198,25 @@ func driverNews(last, now api.JobEvent, watching bool) string {
 	case now.Driver == "":
 		return "nobody has control; Ctrl-] t takes it"
 	default:
-		return string(now.Driver) + " has control, so what is typed here is dropped"
+		return "control is with " + string(now.Driver) + " in another viewer, so what is typed here is dropped; Ctrl-] t takes it"
 	}
+}
+
+// viewerScreen is stdout, which knows whether the job has left the alternate screen on.
+type viewerScreen struct{ alternate bool }
+
+func (s *viewerScreen) Write(data []byte) (int, error) {
+	if on, off := bytes.LastIndex(data, []byte(alternateOn)), bytes.LastIndex(data, []byte(alternateOff)); on != off {
+		s.alternate = on > off
+	}
+	return pipeEnd{os.Stdout}.Write(data)
+}
+
+func (s *viewerScreen) restore() {
+	if s.alternate {
+		fmt.Print(alternateOff)
+	}
+	fmt.Print(plainTerminal)
 }
 
 // viewerKeys is what is typed, less what is meant for ibeji.

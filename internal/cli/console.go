@@ -44,6 +44,8 @@ type console struct {
 	// interrupts counts the Ctrl-Cs. settled receives once those so far are counted.
 	interrupts atomic.Int32
 	settled    chan struct{}
+	// interruptedAt is when the last one was, in Unix seconds.
+	interruptedAt atomic.Int64
 }
 
 // attachConsole returns a context that ends if the person gives up on the job.
@@ -149,11 +151,20 @@ func (c *console) relay(ctx context.Context, signals <-chan os.Signal) {
 				if c.interrupts.Add(1) == lastInterrupt {
 					c.dieInterrupted()
 				}
+				c.interruptedAt.Store(time.Now().Unix())
 				c.controls.Post(api.RunControl{Signal: strings.TrimPrefix(unix.SignalName(number), "SIG")})
 			default:
 				c.end(exitStatus(128 + int(number)))
 			}
 		}
+	}
+}
+
+// interruptAgain repeats a Ctrl-C that may have gone into a link which was already dead.
+func (c *console) interruptAgain() {
+	const unnoticed = 15
+	if time.Now().Unix()-c.interruptedAt.Swap(0) < unnoticed {
+		c.controls.Post(api.RunControl{Signal: "INT"})
 	}
 }
 

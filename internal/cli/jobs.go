@@ -59,8 +59,8 @@ func completeJob() cobra.CompletionFunc {
 func killCommand() *cobra.Command {
 	return reporting(&cobra.Command{
 		Use:               "kill [DEVICE] ID",
-		Short:             "Stop a job or a shell, with all that it started",
-		Long:              "Stop a job or a shell, with all that it started. They get TERM, and KILL 2 s later.",
+		Short:             "Stop a job or a shell",
+		Long:              "Stop a job or a shell. Every process in its session gets TERM, and KILL 2 s later.",
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: completeJob(),
 		RunE: func(cmd *cobra.Command, args []string) error {

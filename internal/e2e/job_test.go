@@ -326,3 +326,64 @@ func TestOneDriverAtATime(t *testing.T) {
 	awaitDeath(t, holder)
 	desktop.sh("ls .ibeji/j").prints("")
 }
+
+func TestStalledViewerHoldsNothingUp(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	stall := func(p *process) {
+		reading, writing, err := os.Pipe()
+		check(t, err)
+		t.Cleanup(func() { reading.Close(); writing.Close() })
+		p.Stdout = writing
+		p.start()
+	}
+	id := laptop.detach("run", "-t", "--", gated("begun", "go")+`head -c 12000000 /dev/zero; touch done`)
+	viewer := laptop.ibeji("attach", id)
+	viewer.openInput()
+	stall(viewer)
+	eventually(t, "it drives", func() bool { return laptop.job(id).Driver == "laptop" })
+	desktop.write("go", "")
+	eventually(t, "the job has got to its end", func() bool { return desktop.has("done") })
+
+	stall(laptop.run("echo $IBEJI_JOB >id; head -c 1000000 /dev/zero; echo $$ >pid; exec yes"))
+	desktop.pidIn("pid")
+	laptop.ibeji("kill", strings.TrimSpace(desktop.read("id"))).exits(0).shows("signal TERM")
+}
+
+func TestAttachingToARunLeavesItsCallerInCharge(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	for _, flags := range [][]string{{"run"}, {"run", "-t"}} {
+		job := laptop.ibeji(append(flags, "--", "echo $IBEJI_JOB; cat; touch ended")...).onTerminal(80, 24)
+		id := strings.TrimSpace(job.shows(`\w+\r?\n`))
+		visitor := laptop.ibeji("attach", id).input("")
+		visitor.shows(id)
+		visitor.signal(syscall.SIGKILL)
+		eventually(t, "the caller is heard", func() bool {
+			job.types("x\n")
+			return strings.Count(job.stdout.String(), "x\r\nx\r\n") > 0
+		})
+		job.types("\x03")
+		if job.exits(130); desktop.has("ended") {
+			t.Fatal("a visitor's end of input reached the job")
+		}
+	}
+	desktop.ibeji("run", "desktop", "--", "printenv", api.AgentVariable).env(api.AgentVariable + "=claude").prints("claude\n")
+}
+
+func TestComingBackTakesNothingAndTypesNothing(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	first := laptop.ibeji("shell", "--", "stty raw; echo ready; exec cat >typed").onTerminal(80, 24)
+	first.shows("ready")
+	interrupted := laptop.run(lingering)
+	interrupted.shows("begun")
+	check(t, laptop.Process().Signal(syscall.SIGSTOP))
+	interrupted.signal(syscall.SIGINT)
+	desktop.awaitStatus(api.LinkStatus(api.Unreachable))
+	second := desktop.ibeji("attach", "desktop", "main").onTerminal(80, 24)
+	second.shows("ready")
+	check(t, laptop.Process().Signal(syscall.SIGCONT))
+	first.shows("control is with desktop")
+	interrupted.exits(130)
+	first.types("dropped")
+	second.types("kept")
+	eventually(t, "the driver's keys arrive", func() bool { return desktop.read("typed") == "kept" })
+}

@@ -137,10 +137,10 @@ func awaitDismissal(j *Job, dir string, signals <-chan os.Signal) error {
 	}
 }
 
-// putAway stores a job that has ended. Of a shell, that is its last screen.
+// putAway stores a job that has ended. Of one with a screen, that is the last of it.
 func (j *Job) putAway(dir string) {
 	kept := &j.output
-	if j.record.Name != "" {
+	if j.screen != nil {
 		kept = &output{path: filepath.Join(dir, outputFile)}
 		kept.add([]byte(j.screen.text()), false)
 	}

@@ -13,6 +13,9 @@ import (
 	"ibeji/internal/gate"
 )
 
+// driverTime is how long a job waits for a driver who is not its caller to read on.
+const driverTime = 2 * time.Second
+
 // errKilled ends a job as its own exit, and not as a failure.
 var errKilled = errors.New("killed")
 
@@ -55,6 +58,8 @@ type Job struct {
 	viewers map[int]*viewer
 	// caller is the viewer whose leaving hangs the job up, and visits counts all there have been.
 	caller, visits int
+	// ending is set once it is being stopped, which no viewer may hold up.
+	ending bool
 }
 
 func newJob(record Record, kept output) *Job {
@@ -66,14 +71,15 @@ func newJob(record Record, kept output) *Job {
 // startJob starts a job, whose output goes in dir. The caller then has to launch it.
 func (r *runner) startJob(spec Spec, dir string) (j *Job, err error) {
 	j = newJob(spec.Record, output{})
-	if spec.Name == "" {
+	hasScreen := spec.Detached && spec.Terminal != nil
+	if !hasScreen {
 		j.output.path = filepath.Join(dir, outputFile)
 	}
 	if j.process, err = r.start(spec, stream{j, false}, stream{j, true}); err != nil {
 		return nil, err
 	}
 	j.record.PID, j.record.Started = j.process.pid(), time.Now()
-	if spec.Detached && spec.Terminal != nil {
+	if hasScreen {
 		replies := make(chan []byte, 16)
 		j.screen = newScreen(spec.Terminal.Size, func(reply []byte) {
 			if !j.attended.Load() && len(replies) < cap(replies) {
@@ -104,6 +110,7 @@ func (j *Job) launch(ctx context.Context, finish func()) (run func()) {
 		if deadline := j.process.spec.Deadline; !deadline.IsZero() {
 			defer time.AfterFunc(time.Until(deadline), func() { j.end(j.process.spec.Overdue) }).Stop()
 		}
+		defer context.AfterFunc(ctx, func() { j.change(func() { j.ending = true }) })()
 		exit, why := j.process.wait(ctx)
 		j.mu.Lock()
 		defer j.mu.Unlock()
@@ -119,6 +126,13 @@ func (j *Job) launch(ctx context.Context, finish func()) (run func()) {
 	}
 }
 
+func (j *Job) change(apply func()) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	apply()
+	j.changed.Broadcast()
+}
+
 // stream is a job's stdout or stderr.
 type stream struct {
 	*Job
@@ -130,7 +144,14 @@ func (s stream) Write(data []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.output.End-s.slowest() > maxLead {
+		driver := s.viewers[s.seat.viewer]
+		impatient := time.AfterFunc(driverTime, func() {
+			if driver != nil {
+				s.change(func() { driver.stalled = true })
+			}
+		})
 		s.changed.Wait()
+		impatient.Stop()
 	}
 	if s.output.add(data, s.stderr); s.screen != nil {
 		s.screen.write(data)
@@ -144,7 +165,7 @@ func (s stream) Write(data []byte) (int, error) {
 func (j *Job) slowest() int64 {
 	least := int64(math.MaxInt64)
 	for _, id := range [...]int{j.caller, j.seat.viewer} {
-		if v := j.viewers[id]; v != nil && !v.gone {
+		if v := j.viewers[id]; v != nil && !v.gone && !j.ending && (id == j.caller || !v.stalled) {
 			least = min(least, v.at)
 		}
 	}

@@ -77,6 +77,8 @@ func marksOf(spec Spec, runnerID string) []string {
 	marks := []string{"IBEJI_JOB=" + spec.ID}
 	if spec.asker() != "" {
 		marks = append(marks, askerVariable+"="+string(spec.Who)+"/"+runnerID)
+	} else if agent, _ := spec.Who.Split(); agent != "" {
+		marks = append(marks, api.AgentVariable+"="+agent)
 	}
 	return marks
 }

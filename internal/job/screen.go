@@ -110,7 +110,9 @@ func (s *screen) redraw() []byte {
 	return []byte(out.String())
 }
 
-func (s *screen) text() string { return strings.TrimRight(s.emulator.String(), " \n") + "\n" }
+func (s *screen) text() string {
+	return strings.ReplaceAll(strings.TrimRight(s.emulator.String(), " \n")+"\n", "\n", "\r\n")
+}
 
 // close goes by the pipe, since the emulator's own Close races with its reader.
 func (s *screen) close() { s.emulator.InputPipe().(io.Closer).Close() }

@@ -31,6 +31,8 @@ type viewer struct {
 	// at is the next offset to send, and stale is set if the screen has to be drawn first.
 	at          int64
 	stale, gone bool
+	// stalled is set from when it has kept the job waiting too long, until it has caught up.
+	stalled bool
 }
 
 // View sends a viewer the job's output, and takes its input, until either ends.
@@ -48,7 +50,8 @@ func (j *Job) View(ctx context.Context, visit Visit, streams api.Streams) (api.E
 		j.changed.Broadcast()
 	}
 	defer context.AfterFunc(ctx, func() { leave(context.Cause(ctx)) })()
-	if v.MayDrive && !v.Watch {
+	// One who comes back after a cut takes nothing from another who has come since.
+	if now, _ := j.Describe(ctx); v.MayDrive && !v.Watch && (!v.Again || now.Driver == "" || now.Driver == v.Who) {
 		j.take(v)
 	}
 	var steering sync.WaitGroup
@@ -89,6 +92,8 @@ func (j *Job) arrive(visit Visit, streams api.Streams) *viewer {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.visits++
+	// Without a terminal, input is the caller's alone. Another's end of it would be taken for the caller's.
+	visit.MayDrive = visit.MayDrive && (visit.Caller || j.record.Terminal)
 	v := &viewer{Visit: visit, id: j.visits, streams: streams, at: min(max(visit.From, 0), j.output.End), stale: j.screen != nil}
 	if j.viewers[v.id] = v; visit.Caller {
 		j.caller = v.id
@@ -102,7 +107,11 @@ func (j *Job) depart(v *viewer) {
 		v.gone = true
 		delete(j.viewers, v.id)
 		j.shed()
-		return s.leave(v.id, time.Now())
+		s = s.leave(v.id, time.Now())
+		if caller := j.viewers[j.caller]; caller != nil && s.who == "" && j.takesKeys() {
+			s, _ = s.take(caller.Who, caller.id, false, time.Now())
+		}
+		return s
 	})
 }
 
@@ -114,7 +123,7 @@ func (j *Job) send(v *viewer) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for !v.gone {
-		event := api.JobEvent{Job: j.record.ID, Terminal: j.record.Terminal && j.record.Running(), Driver: j.seat.driver(time.Now()), Yielded: j.takesKeys() && j.seat.viewer != v.id}
+		event := api.JobEvent{Job: j.record.ID, Terminal: j.record.Terminal, Driver: j.seat.driver(time.Now()), Yielded: j.takesKeys() && j.record.Terminal && j.seat.viewer != v.id}
 		var deliver func() error
 		switch {
 		case v.stale || v.at < j.output.Start && j.screen != nil:
@@ -143,6 +152,7 @@ func (j *Job) send(v *viewer) error {
 				return write(map[bool]io.Writer{false: v.streams.Stdout, true: v.streams.Stderr}[stderr], data)
 			}
 		case j.record.Running():
+			v.stalled = false
 			j.changed.Wait()
 			continue
 		default:
