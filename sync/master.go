@@ -26,6 +26,8 @@ type master struct {
 	dirty, doubted map[string]bool
 	// contents came with the replica's reports.
 	contents folder.Contents
+	// unshared counts the changes to the base since the trees were last made to share.
+	unshared int
 	// rescan is set when the twin's tracked paths have changed.
 	rescan bool
 
@@ -86,7 +88,10 @@ func (m *master) wait(tick <-chan time.Time) (look, retry bool, err error) {
 	case <-m.events(m.Folder):
 		look = true
 	case <-tick:
-		look = true
+		if look = true; m.unshared >= fullBatch {
+			m.unshared = 0
+			m.trees.Share()
+		}
 	case <-m.rest:
 		m.rest = nil
 	case <-m.retry:

@@ -47,13 +47,9 @@ func (m *master) settle() error {
 	}
 	switch {
 	case m.settleNow || len(m.durable) > 0:
-		large := len(m.agreed) >= fullBatch
+		m.unshared += len(m.agreed)
 		m.wire.Send(message{Flush: &flushRequest{m.batch}})
 		m.settler = settler{flush: beginFlush(m.Folder, m.batch, m.agreed), awaitingReplica: true, releasing: m.durable}
-		if large {
-			// While the disks are waited for.
-			m.trees.Share()
-		}
 	case m.settleSoon == nil && (m.unsettled || len(m.agreed) > 0 || m.Folder.Unsettled()):
 		m.settleSoon = time.After(settleAfter)
 	}

@@ -17,6 +17,9 @@ import (
 // Protocol is the HTTP upgrade after which the API socket carries one call's frames.
 const Protocol = "ibeji-call"
 
+// Switching is the daemon's answer to that upgrade.
+const Switching = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + Protocol + "\r\n\r\n"
+
 // timeoutGrace lets the far machine stop the work and say so, before the client
 // gives up on it.
 const timeoutGrace = 4 * time.Second
@@ -142,6 +145,14 @@ func (u *upgraded) Read(buf []byte) (int, error) {
 }
 
 func readUpgrade(source *bufio.Reader) error {
+	if _, err := source.Peek(1); err != nil {
+		return err
+	}
+	// The usual answer is known to the byte, which spares a command the parser's start-up.
+	if head, _ := source.Peek(min(source.Buffered(), len(Switching))); string(head) == Switching {
+		_, err := source.Discard(len(head))
+		return err
+	}
 	response, err := http.ReadResponse(source, nil)
 	if err != nil {
 		return err

@@ -43,7 +43,7 @@ func (j Job) Describe() string {
 
 // IsJobID reports whether s is what NewID gives.
 func IsJobID(s string) bool {
-	return len(s) == idLength && strings.Trim(s, "abcdefghijklmnopqrstuvwxyz234567") == ""
+	return len(s) == idLength && strings.Trim(s, idLetters) == ""
 }
 
 // JobsRequest lists the jobs that the caller's machine started or, with All, everyone's.

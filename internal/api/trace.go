@@ -1,16 +1,22 @@
 package api
 
 import (
-	"crypto/rand"
-	"strings"
+	"math/rand/v2"
 	"time"
 )
 
 // NewID returns an identifier that is short enough to type. It is random, so
 // one left over from an earlier daemon names nothing in this one.
-func NewID() string { return strings.ToLower(rand.Text()[:idLength]) }
+func NewID() string {
+	id := make([]byte, idLength)
+	for i := range id {
+		// This generator is unpredictable too, and unlike crypto/rand costs nothing to start.
+		id[i] = idLetters[rand.IntN(len(idLetters))]
+	}
+	return string(id)
+}
 
-const idLength = 6
+const idLetters, idLength = "abcdefghijklmnopqrstuvwxyz234567", 6
 
 // Stage is how far a request had come when an Entry was written.
 type Stage string

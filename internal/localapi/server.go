@@ -21,8 +21,6 @@ import (
 // farewellTime lets calls that are being stopped tell their callers why.
 const farewellTime = 3 * time.Second
 
-const switching = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + api.Protocol + "\r\n\r\n"
-
 // Server turns local HTTP requests into calls.
 type Server struct {
 	Table *op.Table
@@ -86,7 +84,7 @@ func (s *Server) handler(r *http.Request) api.Handler {
 // call serves one call as frames, which is how ibeji's own front ends ask.
 func (s *Server) call(w http.ResponseWriter, r *http.Request) {
 	s.upgrade(w, r, func(conn *net.UnixConn, frames io.Reader) {
-		if _, err := io.WriteString(conn, switching); err == nil {
+		if _, err := io.WriteString(conn, api.Switching); err == nil {
 			api.Serve(r.Context(), frames, conn, s.handler(r))
 		}
 	})
@@ -106,7 +104,7 @@ func (s *Server) sshSocket(w http.ResponseWriter, r *http.Request) {
 	}
 	defer socket.Close()
 	s.upgrade(w, r, func(conn *net.UnixConn, rest io.Reader) {
-		if api.PassSocket(conn, []byte(switching), socket) == nil {
+		if api.PassSocket(conn, []byte(api.Switching), socket) == nil {
 			// macOS can lose a descriptor that is closed while in transit.
 			_, _ = io.Copy(io.Discard, rest)
 		}

@@ -108,9 +108,14 @@ func Fold(name string) string {
 	}, name), ". ")
 }
 
+// mayStartWith spares most names the folding.
+func mayStartWith(name, letters string) bool {
+	return name != "" && (name[0] > unicode.MaxASCII || strings.IndexByte(letters, name[0]) >= 0)
+}
+
 // IsGit reports whether some disk would take a name for ".git".
 func IsGit(name string) bool {
-	if !strings.ContainsAny(name, "gG") {
+	if !mayStartWith(name, ".gG") {
 		return false
 	}
 	name, _, _ = strings.Cut(name, ":")
@@ -123,5 +128,5 @@ const Staging = ".ibeji-staging"
 
 // IsStaging reports whether some disk would take a name for such a folder's.
 func IsStaging(name string) bool {
-	return len(name) >= len(Staging) && strings.HasPrefix(Fold(name), Staging)
+	return mayStartWith(name, ".") && strings.HasPrefix(Fold(name), Staging)
 }

@@ -90,7 +90,7 @@ func (l *lab) startOpenSSH(ctx context.Context) error {
 		l.write("sshd_config", "ListenAddress %s\nHostKey %s\nAuthorizedKeysFile %[2]s.pub\nStrictModes no\nPidFile none\nSubsystem sftp internal-sftp\nSetEnv HOME=%s PATH=%s\n",
 			address, key, l.desktop.Home, os.Getenv("PATH")),
 		l.write("ssh_config", "HostName %s\nIdentityFile %s\nIdentitiesOnly yes\nCiphers aes128-gcm@openssh.com\nStrictHostKeyChecking accept-new\n"+
-			"UserKnownHostsFile %s\nControlPath %s\nLogLevel error\nConnectionAttempts 10\n", address, key, l.path("known_hosts"), l.path("master")),
+			"UserKnownHostsFile %s\nControlPath %s\nLogLevel error\nIgnoreUnknown ObscureKeystrokeTiming\nObscureKeystrokeTiming no\nConnectionAttempts 10\n", address, key, l.path("known_hosts"), l.path("master")),
 	)
 	if err != nil {
 		return err
