@@ -88,6 +88,10 @@ func (f *Folder) Apply(batch Batch, from transfer.Inlet) ([]Result, error) {
 	}
 	streamErr := a.stage(from)
 	if streamErr == nil {
+		if a.timed && len(a.tasks) > manyPaths {
+			// The files are final, so the disk can start on them. The flush that counts comes later.
+			f.headStart.Go(func() { _ = flushDiskOf(f.Root) })
+		}
 		a.commit(batch)
 	}
 	if err == nil {

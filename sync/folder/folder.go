@@ -77,6 +77,8 @@ type Folder struct {
 	walkTime time.Duration
 	lastWalk time.Time
 	skimming bool
+	// headStart is a flush that was begun early.
+	headStart sync.WaitGroup
 
 	mu     sync.Mutex
 	census Census
@@ -117,6 +119,7 @@ func Open(options Options) (*Folder, error) {
 
 // Close stops watching. What has not been stored is made good on the next Open.
 func (f *Folder) Close() {
+	f.headStart.Wait()
 	f.watcher.Close()
 	f.journal.close()
 }

@@ -17,6 +17,9 @@ import (
 // quicker for many, but also waits for what other programs have written.
 const fewPaths = 32
 
+// manyPaths is how many make the flush long enough to be worth starting early.
+const manyPaths = 1000
+
 // Settlement is all that has happened up to a batch, on its way to being durable.
 // The order is Flush on both sides, then Settle on the master, then on the replica.
 // So the stored base is never ahead of either disk.
