@@ -30,6 +30,9 @@ type session struct {
 	asked, sftp  bool
 	started      atomic.Bool
 	outputClosed atomic.Bool
+	// writing keeps CloseWrite apart from writes, which the library does not. A revoked
+	// SFTP session's workers may write after its call has returned.
+	writing sync.RWMutex
 }
 
 // serveSession never waits in its loop, so a prompt stalls no other channel.
@@ -147,7 +150,7 @@ func (s *session) run(ctx context.Context, call api.Handler) {
 	}
 	encoded, err := call(ctx, header, api.Streams{
 		Input:    input,
-		Stdout:   closableOutput{s},
+		Stdout:   heldWriter{closableOutput{s}, s.writing.RLocker()},
 		Stderr:   s.channel.Stderr(),
 		Notice:   func(remark string) { s.say("ibeji: " + text.Visible(remark) + "\n") },
 		Event:    func(json.RawMessage) error { s.started.Store(true); return nil },
@@ -171,7 +174,19 @@ func (s *session) say(lines string) {
 	if s.request.Terminal != nil {
 		lines = strings.ReplaceAll(lines, "\n", "\r\n")
 	}
-	_, _ = io.WriteString(s.channel.Stderr(), lines)
+	_, _ = io.WriteString(heldWriter{s.channel.Stderr(), s.writing.RLocker()}, lines)
+}
+
+// heldWriter holds a lock during each write.
+type heldWriter struct {
+	sink io.Writer
+	lock sync.Locker
+}
+
+func (w heldWriter) Write(data []byte) (int, error) {
+	w.lock.Lock()
+	defer w.lock.Unlock()
+	return w.sink.Write(data)
 }
 
 func (s *session) sendExit(exit api.Exit) {
@@ -184,7 +199,11 @@ func (s *session) sendExit(exit api.Exit) {
 			Message, Language string
 		}{Signal: exit.Signal, CoreDumped: exit.CoreDumped}))
 	}
-	_ = s.channel.CloseWrite()
+	// A stalled write is not waited for. The channel's close follows, and ends it.
+	if s.writing.TryLock() {
+		defer s.writing.Unlock()
+		_ = s.channel.CloseWrite()
+	}
 }
 
 type windowSize struct{ Columns, Rows, Width, Height uint32 }
