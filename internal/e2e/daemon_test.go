@@ -92,6 +92,8 @@ func TestDaemonHoldsNothingOfItsStarter(t *testing.T) {
 func TestDaemonEndsWithItsFolder(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, "laptop").up()
+	// The socket opens before the start is complete. An answer comes after it.
+	m.address()
 	eventually(t, "the folder is removed", func() bool { return os.RemoveAll(string(m.Dir())) == nil })
 	awaitDeath(t, m.Process().Pid)
 }
