@@ -70,12 +70,17 @@ func (m *machine) tunnel(port int) (address string) {
 	return fmt.Sprint("127.0.0.1:", opened.LocalPort)
 }
 
-// forwarding starts stock ssh with a forward that listens on a Unix socket, which no other test can take.
-func (m *machine) forwarding(target string) (socket string) {
-	socket = m.path("forward-" + api.NewID())
+// forwarding connects through stock ssh, by a forward on a Unix socket, which no other test can take.
+func (m *machine) forwarding(target string) (conn *net.UnixConn) {
+	socket := m.path("forward-" + api.NewID())
 	m.ssh("-N", "-L", socket+":"+target, "desktop").start()
-	eventually(m.t, "ssh listens", func() bool { _, err := os.Stat(socket); return err == nil })
-	return socket
+	// The file is there a moment before ssh listens on it.
+	eventually(m.t, "ssh listens", func() bool {
+		conn, _ = net.DialUnix("unix", nil, &net.UnixAddr{Name: socket, Net: "unix"})
+		return conn != nil
+	})
+	m.t.Cleanup(func() { conn.Close() })
+	return conn
 }
 
 // webServer is a command that serves one word at an address, and says when it has begun.
@@ -177,12 +182,7 @@ func TestHalfCloseIsPassedOn(t *testing.T) {
 	speaks := serve(t, "127.0.0.1:0", func(conn *net.TCPConn) { replies <- speak(conn) })
 	for name, dial := range map[string]func(port int) halfCloser{
 		"tunnel": func(port int) halfCloser { return connect(t, laptop.tunnel(port)) },
-		"ssh -L": func(port int) halfCloser {
-			conn, err := net.Dial("unix", laptop.forwarding(fmt.Sprint("localhost:", port)))
-			check(t, err)
-			t.Cleanup(func() { conn.Close() })
-			return conn.(*net.UnixConn)
-		},
+		"ssh -L": func(port int) halfCloser { return laptop.forwarding(fmt.Sprint("localhost:", port)) },
 	} {
 		if reply := speak(dial(listens)); reply != content {
 			t.Errorf("through %s, the client got %d bytes", name, len(reply))
