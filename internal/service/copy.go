@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"ibeji/client"
 	"ibeji/internal/api"
@@ -86,27 +85,6 @@ func (c Copies) copy(ctx context.Context, call op.Call, request api.CopyRequest)
 		err = api.AsError(err).Hintf("run the same command again, and it goes on from where it was cut")
 	}
 	return copied, err
-}
-
-// every calls tick at a pace, until ctx ends or it is stopped.
-func every(ctx context.Context, pace time.Duration, tick func()) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(pace):
-				tick()
-			}
-		}
-	}()
-	return func() {
-		cancel()
-		<-stopped
-	}
 }
 
 // planGiving is the twin's download.

@@ -4,14 +4,11 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
 	"ibeji/internal/api"
 	"ibeji/internal/op"
 	"ibeji/internal/space"
 )
-
-const progressEvery = 100 * time.Millisecond
 
 // Spaces adds, shows and steers this machine's spaces.
 type Spaces struct {
@@ -104,16 +101,9 @@ func (s Spaces) add(ctx context.Context, call op.Call, request api.AddSpaceReque
 	if err != nil {
 		return api.Space{}, err
 	}
-	filled := make(chan error, 1)
-	go func() { filled <- one.Barrier(ctx, space.Wait{AllowConflicts: true, Durable: true}) }()
-	for waiting := true; waiting; {
-		select {
-		case err = <-filled:
-			waiting = false
-		case <-time.After(progressEvery):
-			_ = call.Emit(one.Status())
-		}
-	}
+	stopProgress := every(ctx, progressEvery, func() { _ = call.Emit(one.Status()) })
+	err = one.Barrier(ctx, space.Wait{AllowConflicts: true, Durable: true})
+	stopProgress()
 	status := one.Status()
 	switch {
 	case api.Is(err, api.Differs):
