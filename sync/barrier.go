@@ -100,7 +100,8 @@ func (m *master) judge(starting []*barrier) {
 	for path := range m.moving {
 		open[path] = ""
 	}
-	for _, problem := range m.problems() {
+	problems := m.problems()
+	for _, problem := range problems {
 		if problem.Blocks {
 			open[problem.Path] = api.PathProblem{Path: api.Raw(problem.Path), Machine: m.Machines[problem.Side%2], Reason: problem.Reason}.String()
 		}
@@ -111,6 +112,8 @@ func (m *master) judge(starting []*barrier) {
 			b.open[path] = true
 		}
 	}
+	// Whoever is released reads the status next.
+	m.publish(problems)
 	m.waiting = slices.DeleteFunc(append(m.waiting, starting...), func(b *barrier) bool {
 		failure, over := b.review(open)
 		if over && failure == nil && b.durable {

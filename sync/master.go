@@ -229,12 +229,19 @@ func (m *master) finishCycle() error {
 	if err := m.settle(); err != nil {
 		return err
 	}
-	problems := m.problems()
-	news := listen{Permit: m.owesPermit, Problems: problems[:min(len(problems), maxProblems)], ProblemCount: len(problems), Verdicts: m.verdicts}
-	changed := m.setStatus(func(status *Status) { *status = Status{Problems: news.Problems, ProblemCount: news.ProblemCount} })
-	if changed || m.owesPermit || m.owesListen || len(m.verdicts) > 0 {
-		m.wire.Send(message{Listen: &news})
+	if m.publish(m.problems()); m.owesPermit || m.owesListen || len(m.verdicts) > 0 {
+		status := m.Status()
+		m.wire.Send(message{Listen: &listen{Permit: m.owesPermit, Problems: status.Problems, ProblemCount: status.ProblemCount, Verdicts: m.verdicts}})
 	}
 	m.owesPermit, m.owesListen, m.verdicts = false, false, nil
 	return nil
+}
+
+// publish sets the status, which the replica is then owed if the problems have changed.
+func (m *master) publish(problems []plan.Problem) {
+	if m.setStatus(func(status *Status) {
+		*status = Status{Problems: problems[:min(len(problems), maxProblems)], ProblemCount: len(problems)}
+	}) {
+		m.owesListen = true
+	}
 }

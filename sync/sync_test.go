@@ -421,28 +421,31 @@ func TestTwinsRulesExposeNoSecret(t *testing.T) {
 		"rewritten": func(e *end) { e.write(".gitignore=") },
 		"negated":   func(e *end) { e.write(".ibejiignore=!.env\n!private/\n!*.pem\n") },
 	} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t, exactWatcher)
-			r.b.denied.Store(api.CanPrivate, true)
-			r.a.write(".gitignore=.env\nprivate/\n", "other=")
-			r.sync()
-			r.b.write(".env=secret", "private/tls.pem=secret", "private/notes=plain")
-			r.sync()
-			change(r.a)
-			for range 2 {
-				must(t, r.barrier(r.a, true))
-				if held := fmt.Sprint(r.a.files()); strings.Contains(held, "secret") || !strings.Contains(held, "plain") || r.a.session.Status().ProblemCount != 2 {
-					t.Fatalf("a holds %s, with %+v", held, r.a.session.Status())
-				}
-				r.shutDown()
-				r.b.remove(".env")
+		// Without a durable barrier, the restart comes before the index is stored.
+		for _, durable := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, " durable ", durable), func(t *testing.T) {
+				r := newRig(t, exactWatcher)
+				r.b.denied.Store(api.CanPrivate, true)
+				r.a.write(".gitignore=.env\nprivate/\n", "other=")
 				r.sync()
-				r.b.write(".env=secret")
-			}
-			r.b.write(".ibejiignore=!.env\n")
-			if r.sync(); r.a.read(".env") != "secret" {
-				t.Error("the person's own rule did not share it")
-			}
-		})
+				r.b.write(".env=secret", "private/tls.pem=secret", "private/notes=plain")
+				r.sync()
+				change(r.a)
+				for range 2 {
+					must(t, r.barrier(r.a, durable))
+					if held := fmt.Sprint(r.a.files()); strings.Contains(held, "secret") || !strings.Contains(held, "plain") || r.a.session.Status().ProblemCount != 2 {
+						t.Fatalf("a holds %s, with %+v", held, r.a.session.Status())
+					}
+					r.shutDown()
+					r.b.remove(".env")
+					r.sync()
+					r.b.write(".env=secret")
+				}
+				r.b.write(".ibejiignore=!.env\n")
+				if r.sync(); r.a.read(".env") != "secret" {
+					t.Error("the person's own rule did not share it")
+				}
+			})
+		}
 	}
 }

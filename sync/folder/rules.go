@@ -134,6 +134,14 @@ func (f *Folder) ownRuleAsksFor(path string) bool {
 	return !f.rules.fromTwin && f.rules.scopeOf(plan.Parent(path)).AskedFor(path, false)
 }
 
+// justWrote knows a file that sync put here, when a restart came before its record was
+// stored. The time tells one that a power cut has torn.
+func (f *Folder) justWrote(path string, now record) bool {
+	return slices.ContainsFunc(f.writes, func(write plan.Write) bool {
+		return write.Path == path && (write.To.Hash == now.Hash || write.To.Time == now.Time)
+	})
+}
+
 // refreshTracked asks git again if it has reason to, and reports whether own changed.
 func (f *Folder) refreshTracked() bool {
 	r := &f.rules

@@ -159,6 +159,7 @@ func (w *walk) visit(in place, name string) {
 	default:
 		w.hashed.Add(1)
 		now, err := w.readFile(in.fd, name, was)
+		now.Placed = now.Placed || name == plan.OwnRules && w.justWrote(path, now)
 		if now.TwinTracks = twinTracks; err != nil {
 			w.fail(path, err)
 		} else {
