@@ -12,8 +12,9 @@ import (
 var layers = []string{
 	"text lan paths nofollow plan watch trash",
 	"api hints",
-	"host state event transport trace place",
-	"pair gate login scratch stockssh ignore transfer",
+	"mcp host state event transport trace place",
+	"userfile",
+	"pair gate login scratch stockssh ignore transfer agents",
 	"sshd client job op demo folder search copier ports desktop",
 	"sync sftpd tunnel",
 	"space",

@@ -40,9 +40,13 @@ func (l *Link) Resolve(device string) (string, error) {
 // Call makes a call on the twin. It never tries twice: a call that was cut off
 // may have begun.
 func (l *Link) Call(ctx context.Context, header api.Header, streams api.Streams) (json.RawMessage, error) {
+	began := time.Now()
 	p, err := l.awaitWithin(ctx, &header.Timeout)
 	if err != nil {
 		return nil, err
+	}
+	if header.Patience > 0 {
+		header.Patience = max(header.Patience-api.Duration(time.Since(began)), 1)
 	}
 	frame, err := header.Frame()
 	if err != nil {

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
+	"time"
 )
 
 // Header opens a call. A daemon can relay it without knowing the request's fields.
@@ -13,14 +15,24 @@ type Header struct {
 	Via   string `json:"via"`
 	Agent string `json:"agent,omitempty"`
 	// Timeout bounds the whole call, a wait for a person included.
-	Timeout Duration        `json:"timeout,omitempty"`
-	Request json.RawMessage `json:"request,omitempty"`
+	Timeout Duration `json:"timeout,omitempty"`
+	// Patience is how long the caller can wait for a reply. A prompt is withdrawn then, and a job is left to run on.
+	Patience Duration        `json:"patience,omitempty"`
+	Request  json.RawMessage `json:"request,omitempty"`
 }
 
 // Header returns the header of a call, for a caller that is no Client.
 func (op Op[Request, Reply]) Header(via, agent string, request Request) Header {
 	encoded, _ := json.Marshal(request)
 	return Header{Op: op.Name, Via: via, Agent: agent, Request: encoded}
+}
+
+// DueAt returns the header with the patience that is left until a moment, unless that is zero.
+func (h Header) DueAt(due time.Time) Header {
+	if !due.IsZero() {
+		h.Patience = Duration(max(time.Until(due), 1))
+	}
+	return h
 }
 
 // ErrTooLarge refuses a request of more than MaxMessage bytes.
@@ -56,6 +68,14 @@ func BytesOnly(conn io.ReadWriter) Streams {
 
 // Noticef formats a notice.
 func (s Streams) Noticef(format string, args ...any) { s.Notice(fmt.Sprintf(format, args...)) }
+
+// WaitingFor starts the notice that a person is being asked.
+const WaitingFor = "waiting up to "
+
+// IsPassing reports whether a notice is only about a wait, and so is stale once the call has ended.
+func IsPassing(notice string) bool {
+	return notice == reconnecting || strings.HasPrefix(notice, WaitingFor)
+}
 
 // Emit sends an event.
 func (s Streams) Emit(event any) error {

@@ -36,6 +36,8 @@ type Client struct {
 	Via     string
 	Agent   string
 	Timeout time.Duration
+	// Due, if set, is when the caller has to have its reply. It becomes each call's Patience.
+	Due time.Time
 	// Notice receives the notices of calls that do not set their own.
 	Notice func(remark string)
 	// OnCut, if set, is called when a job that is being followed is cut off.
@@ -57,7 +59,7 @@ func (op Op[Request, Reply]) Stream(ctx context.Context, c Client, request Reque
 		streams.Notice = c.Notice
 	}
 	header := Header{Op: op.Name, Via: c.Via, Agent: c.Agent, Timeout: Duration(c.Timeout), Request: encoded}
-	if encoded, err = c.call(ctx, header, streams); err != nil {
+	if encoded, err = c.call(ctx, header.DueAt(c.Due), streams); err != nil {
 		return reply, err
 	}
 	err = json.Unmarshal(encoded, &reply)

@@ -16,6 +16,47 @@ type PathRequest struct {
 // Describe implements Describer.
 func (r PathRequest) Describe() string { return string(r.Path) }
 
+// ReadRequest reads a file, from its start unless Offset or Line is set.
+type ReadRequest struct {
+	PathRequest
+	// Offset counts bytes, from the end if it is negative. Line counts on from there, from 1.
+	Offset int64 `json:"offset,omitempty"`
+	Line   int   `json:"line,omitempty"`
+	// Limit bounds the bytes. Zero means none.
+	Limit int64 `json:"limit,omitempty"`
+}
+
+// Extent says where in a file a read began.
+type Extent struct {
+	Offset int64 `json:"offset"`
+	Size   int64 `json:"size"`
+}
+
+// WriteRequest makes or replaces a file, and makes its folders.
+type WriteRequest struct {
+	PathRequest
+	Content Raw `json:"content"`
+}
+
+// EditRequest replaces text in a file. Unless All is set, Old has to be there just once.
+type EditRequest struct {
+	PathRequest
+	Old string `json:"old"`
+	New string `json:"new"`
+	All bool   `json:"all,omitempty"`
+}
+
+// Written ends a write or an edit.
+type Written struct {
+	Path Raw `json:"path"`
+	Size int `json:"size"`
+	// Replaced counts an edit's places, or is 1 if a write replaced a file.
+	Replaced int `json:"replaced"`
+}
+
+// Describe implements Describer.
+func (w Written) Describe() string { return fmt.Sprint(w.Size, " bytes") }
+
 // FileInfo is one entry of a listing. The events of List are arrays of them, in order of name.
 type FileInfo struct {
 	Name Raw `json:"name"`
@@ -47,6 +88,8 @@ type SearchRequest struct {
 	Private   bool     `json:"private,omitempty"`
 	// Limit bounds the matches. Zero means none.
 	Limit int `json:"limit,omitempty"`
+	// Width, if set, cuts long lines shorter than usual: to this many bytes about the match.
+	Width int `json:"width,omitempty"`
 }
 
 // Describe implements Describer. The pattern may be the very secret that is looked for.
@@ -148,6 +191,8 @@ type CopyRequest struct {
 	Recursive bool   `json:"recursive,omitempty"`
 	// Private takes in the paths that are private on the twin.
 	Private bool `json:"private,omitempty"`
+	// OpenHere keeps this machine's private paths out of it, as the twin's are.
+	OpenHere bool `json:"open_here,omitempty"`
 	// Inbox stands in for Destination, and has each source take a name that is free.
 	Inbox bool `json:"inbox,omitempty"`
 }

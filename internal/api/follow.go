@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -13,12 +14,13 @@ const (
 	// reconnectTime is how long a job is looked for after a cut. Its clock stands still during sleep.
 	reconnectTime  = time.Minute
 	reconnectPause = 250 * time.Millisecond
+	reconnecting   = "the link is lost, and the job goes on; reconnecting (what is typed meanwhile is dropped)"
 )
 
 // RunThrough is Run that outlasts a lost link. The command starts at most once, and its
 // output goes on at the exact byte.
 func (c Client) RunThrough(ctx context.Context, request RunRequest, streams Streams) (Exit, error) {
-	request.ID = NewID()
+	request.ID = cmp.Or(request.ID, NewID())
 	f := &follower{client: c, streams: streams, request: AttachRequest{JobRequest: JobRequest{request.ID}, Resume: true}}
 	if request.Input == PipedInput {
 		f.piped, f.streams.Input = streams.Input, nil
@@ -72,7 +74,7 @@ func (f *follower) follow(ctx context.Context, call func(context.Context, Stream
 		if f.request.Again = true; f.client.OnCut != nil {
 			f.client.OnCut()
 		}
-		f.notice("the link is lost, and the job goes on; reconnecting (what is typed meanwhile is dropped)")
+		f.notice(reconnecting)
 		for giveUp, unreachable := time.Now().Add(reconnectTime), true; unreachable; {
 			select {
 			case <-ctx.Done():

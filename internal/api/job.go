@@ -72,4 +72,31 @@ type AttachRequest struct {
 	Again bool `json:"again,omitempty"`
 	// Resume carries on a Run that was cut off, so the caller's leaving hangs the job up.
 	Resume bool `json:"resume,omitempty"`
+	// For, if set, is how long to stay. The output that was already there is sent in any case.
+	For Duration `json:"for,omitempty"`
+	// BringHome waits for the job's space once it has ended, as Run does.
+	BringHome bool `json:"bring_home,omitempty"`
+}
+
+// ScreenRequest reads a lasting terminal as text, after typing into it if there are Keys.
+type ScreenRequest struct {
+	JobRequest
+	Keys Raw `json:"keys,omitempty"`
+	// For is the longest wait for the job to end, to show Until, or to be silent for Quiet.
+	For   Duration `json:"for,omitempty"`
+	Until string   `json:"until,omitempty"`
+	Quiet Duration `json:"quiet,omitempty"`
+}
+
+// Screen is a job as it now stands. Only a detached one with a terminal has Shown, while it runs.
+type Screen struct {
+	Job   Job    `json:"job"`
+	Shown *Shown `json:"shown,omitempty"`
+}
+
+// Shown is what is on a terminal. The cursor's Row and Column count from 1.
+type Shown struct {
+	Text   string `json:"text"`
+	Row    int    `json:"row"`
+	Column int    `json:"column"`
 }

@@ -21,11 +21,14 @@ var (
 
 	Jobs     = Op[JobsRequest, []Job]{Name: "ps"}
 	Attach   = Op[AttachRequest, Exit]{Name: "attach", Streams: true}
+	Look     = Op[ScreenRequest, Screen]{Name: "screen"}
 	Kill     = Op[JobRequest, Job]{Name: "kill"}
 	HandBack = Op[JobRequest, Job]{Name: "hand-back"}
 
 	List   = Op[PathRequest, None]{Name: "ls", Streams: true}
-	Read   = Op[PathRequest, None]{Name: "cat", Streams: true}
+	Read   = Op[ReadRequest, Extent]{Name: "cat", Streams: true}
+	Write  = Op[WriteRequest, Written]{Name: "write"}
+	Edit   = Op[EditRequest, Written]{Name: "edit"}
 	Search = Op[SearchRequest, Searched]{Name: "grep", Streams: true}
 
 	Ports = Op[None, []Listener]{Name: "ports"}

@@ -35,6 +35,8 @@ type RunRequest struct {
 	Ambient  []string  `json:"ambient,omitempty"`
 	Input    Input     `json:"input,omitempty"`
 	Terminal *Terminal `json:"terminal,omitempty"`
+	// Merged sends stderr to stdout, which alone keeps the order between them.
+	Merged bool `json:"merged,omitempty"`
 	// Servers asks for an event about each port that the job comes to listen on.
 	Servers bool `json:"servers,omitempty"`
 }
@@ -71,7 +73,9 @@ type JobEvent struct {
 	Job     string `json:"job"`
 	Serving uint16 `json:"serving,omitempty"`
 	// Offset is how many bytes of the job's output come before those that follow.
-	Offset   int64 `json:"offset,omitempty"`
+	Offset int64 `json:"offset,omitempty"`
+	// Written is how many it had written when the viewer came.
+	Written  int64 `json:"written,omitempty"`
 	Terminal bool  `json:"terminal,omitempty"`
 	Driver   Asker `json:"driver,omitempty"`
 	// Yielded is set if the job takes keys, and not from this viewer.
@@ -93,11 +97,15 @@ type Exit struct {
 	Status     int    `json:"status"`
 	Signal     string `json:"signal,omitempty"`
 	CoreDumped bool   `json:"core_dumped,omitempty"`
+	// Running is set instead if the caller's time was up first. The job then goes on without it.
+	Running bool `json:"running,omitempty"`
 }
 
 // Describe implements Describer.
 func (e Exit) Describe() string {
-	if e.Signal != "" {
+	if e.Running {
+		return "running"
+	} else if e.Signal != "" {
 		return "signal " + e.Signal
 	}
 	return fmt.Sprint("exit ", e.Status)

@@ -71,7 +71,7 @@ Start with "ibeji pair" on both, or see it work on this one with "ibeji demo".`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Use the twin:", []*cobra.Command{runCommand(), spaceCommand(), openCommand(), infoCommand(), sshConfigCommand(), sshProxyCommand()}},
+		{"Use the twin:", []*cobra.Command{runCommand(), spaceCommand(), openCommand(), infoCommand(), mcpCommand(), sshConfigCommand(), sshProxyCommand()}},
 		{"Work that lasts:", []*cobra.Command{shellCommand(), psCommand(), attachCommand(), killCommand(), holdCommand()}},
 		{"Files:", []*cobra.Command{lsCommand(), catCommand(), grepCommand(), cpCommand(), sendCommand()}},
 		{"Ports:", []*cobra.Command{portsCommand(), tunnelCommand(), checkCommand()}},

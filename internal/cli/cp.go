@@ -55,7 +55,7 @@ goes on from there.`,
 // placeCopy works out which way a copy goes, and reports whether it crosses between the machines.
 func placeCopy(request *api.CopyRequest, args []string, self, cwd string) bool {
 	for i, given := range args {
-		device, path := splitDevice(given)
+		device, path := api.SplitDevice(given)
 		onTwin := device != "" && !strings.EqualFold(device, self)
 		switch {
 		case strings.HasPrefix(given, ":"):

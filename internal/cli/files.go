@@ -22,7 +22,7 @@ func remotePath(given string) (device string, path api.Raw) {
 	if rest, onTwin := strings.CutPrefix(given, ":"); onTwin {
 		return "", api.Raw(cmp.Or(rest, "~"))
 	}
-	device, spelled := remoteFolder(given, home)
+	device, spelled := api.RemotePath(given, home)
 	return device, api.Raw(cmp.Or(spelled, "~"))
 }
 
@@ -103,7 +103,7 @@ func catCommand() *cobra.Command {
 				device, path := remotePath(given)
 				client, err := connect(device)
 				if err == nil {
-					_, err = api.Read.Stream(cmd.Context(), client, api.PathRequest{Path: path}, api.Streams{Stdout: out})
+					_, err = api.Read.Stream(cmd.Context(), client, api.ReadRequest{PathRequest: api.PathRequest{Path: path}}, api.Streams{Stdout: out})
 				}
 				if err != nil {
 					return withPathHint(cmd, given, err)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -12,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"ibeji/internal/api"
-	"ibeji/internal/paths"
+	"ibeji/internal/host"
 )
 
 type runFlags struct {
@@ -74,7 +73,7 @@ saved, and returns once its own changes are back here.`,
 
 func (f runFlags) request(device string, command []string) (string, api.RunRequest, error) {
 	home, _ := os.UserHomeDir()
-	named, cwd := remoteFolder(f.cwd, home)
+	named, cwd := api.RemotePath(f.cwd, home)
 	if named != "" && device != "" && !strings.EqualFold(named, device) {
 		return "", api.RunRequest{}, api.Errorf(api.Usage, "--cwd is on %s, but the command is for %s", named, device).Hintf("name one device")
 	} else if named != "" {
@@ -103,31 +102,6 @@ func (f runFlags) request(device string, command []string) (string, api.RunReque
 	return device, request, nil
 }
 
-// remoteFolder reads a --cwd. The shell has already expanded ~/x, so a folder
-// under the local home goes back to that form. DEVICE:PATH is taken as written.
-func remoteFolder(given, home string) (device, path string) {
-	if device, path := splitDevice(given); device != "" {
-		return device, path
-	}
-	if relative, ok := paths.Relative(given, home); ok && filepath.IsAbs(given) && home != "/" {
-		return "", filepath.Join("~", relative)
-	}
-	return "", given
-}
-
-// splitDevice reads DEVICE:PATH, in which "x" means "~/x". With no DEVICE it returns no path.
-func splitDevice(given string) (device, path string) {
-	device, path, ok := strings.Cut(given, ":")
-	switch {
-	case !ok || !api.IsName(device):
-		return "", ""
-	case filepath.IsAbs(path) || paths.NamesHome(path):
-		return device, path
-	default:
-		return device, "~/" + path
-	}
-}
-
 // workingFolder is free of symlinks, as a space's root is and $PWD is not.
 func workingFolder() string {
 	folder, _ := syscall.Getwd()
@@ -140,7 +114,9 @@ func run(ctx context.Context, device string, request api.RunRequest, flags runFl
 		return err
 	}
 	client.Timeout = time.Duration(flags.timeout)
-	if flags.detach {
+	if flags.detach && kindOfInput() == api.PipedInput && host.HasInput(syscall.Stdin) {
+		return api.Errorf(api.Usage, "a detached job takes no piped input, so nothing ran").Hintf("copy the input there first, or add </dev/null if it is not for this command")
+	} else if flags.detach {
 		return detach(ctx, client, request, flags.terminal)
 	}
 	ctx, console := attachConsole(ctx, flags.terminal)

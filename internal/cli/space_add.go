@@ -61,7 +61,7 @@ func placeFolders(cmd *cobra.Command, client api.Client, request *api.AddSpaceRe
 		return err
 	}
 	for i, given := range folders {
-		device, path := splitDevice(given)
+		device, path := api.SplitDevice(given)
 		if device == "" {
 			if path, err = filepath.Abs(given); err != nil {
 				return err

@@ -23,8 +23,8 @@ const maxPath = 4000
 type End struct {
 	Request api.CopyRequest
 	Places  *place.Map
-	// Asked is set on the machine that another has asked. Only there are private paths left out.
-	Asked bool
+	// Guarded has private paths left out, as they are on the machine that another has asked.
+	Guarded bool
 	// Tidying owns what goes on after the reply.
 	Tidying *sync.WaitGroup
 	// Done and Total count bytes. Any goroutine may read them.
@@ -33,7 +33,7 @@ type End struct {
 
 // admits reports whether a path inside one of the sources is copied with it.
 func (e *End) admits(top, inner place.Place) bool {
-	return inner.Class == place.Open || !e.Asked || e.Request.Private || top.Class == place.Private
+	return inner.Class == place.Open || !e.Guarded || e.Request.Private || top.Class == place.Private
 }
 
 // Conn is the conversation between the two ends.

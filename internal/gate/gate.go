@@ -66,6 +66,8 @@ type Request struct {
 	Who    api.Asker
 	Via    string
 	Action Action
+	// Due, if set, is when the caller can wait no longer.
+	Due time.Time
 	// Waiting is called if a person has to be asked.
 	Waiting func(api.Approval)
 }

@@ -19,6 +19,7 @@ const (
 type prompt struct {
 	pass     *Pass
 	approval api.Approval
+	lasts    time.Duration
 	// outcome receives once, as the prompt leaves the list.
 	outcome chan error
 }
@@ -65,9 +66,12 @@ func (g *Gate) openPrompt(pass *Pass, open []api.Capability) (*prompt, error) {
 	if len(g.prompts) >= maxPrompts {
 		return nil, api.Errorf(api.Busy, "%d prompts are already waiting on %s", maxPrompts, g.machine).Hintf("wait until they are answered")
 	}
-	waiting := &prompt{pass: pass, approval: describe(pass.request, open), outcome: make(chan error, 1)}
+	waiting := &prompt{pass: pass, approval: describe(pass.request, open), lasts: PromptTime, outcome: make(chan error, 1)}
+	if due := pass.request.Due; !due.IsZero() {
+		waiting.lasts = min(PromptTime, max(time.Until(due), 0))
+	}
 	waiting.approval.ID = api.NewID()
-	waiting.approval.Expires = after(time.Now(), api.Duration(PromptTime))
+	waiting.approval.Expires = after(time.Now(), api.Duration(waiting.lasts))
 	g.prompts = append(g.prompts, waiting)
 	g.publish(api.Event{Kind: api.PromptOpened, Approval: &waiting.approval})
 	return waiting, nil
@@ -90,7 +94,7 @@ func (g *Gate) await(ctx context.Context, waiting *prompt) error {
 	case <-ctx.Done():
 		why = context.Cause(ctx)
 	case <-time.After(time.Until(waiting.approval.Expires)):
-		why = g.timedOut()
+		why = g.timedOut(waiting)
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -98,8 +102,8 @@ func (g *Gate) await(ctx context.Context, waiting *prompt) error {
 	return <-waiting.outcome
 }
 
-func (g *Gate) timedOut() error {
-	return api.Errorf(api.TimedOut, "nobody at %s answered within %.0f s", g.machine, PromptTime.Seconds()).
+func (g *Gate) timedOut(waiting *prompt) error {
+	return api.Errorf(api.TimedOut, "nobody at %s answered within %.0f s", g.machine, waiting.lasts.Seconds()).
 		Hintf("ask again when someone is there; if nobody sits at %s, run `ibeji mode bypass` on it", g.machine)
 }
 
@@ -107,7 +111,7 @@ func (g *Gate) timedOut() error {
 func (g *Gate) closeExpired(now time.Time) {
 	for _, waiting := range slices.Clone(g.prompts) {
 		if !now.Before(waiting.approval.Expires) {
-			g.closePrompt(waiting, g.timedOut())
+			g.closePrompt(waiting, g.timedOut(waiting))
 		}
 	}
 }

@@ -110,3 +110,11 @@ func DiscardTyped(fd int) {
 		_ = unix.IoctlSetTermios(fd, flushAndSetTermios, settings)
 	}
 }
+
+// HasInput reports whether a pipe or a file has bytes to read, now or in a moment. It takes none.
+func HasInput(fd int) bool {
+	const momentMS = 20
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, momentMS)
+	waiting, err := unix.IoctlGetInt(fd, countInput)
+	return err == nil && int32(waiting) > 0
+}

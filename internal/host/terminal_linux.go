@@ -8,5 +8,6 @@ const (
 	getTermios         = unix.TCGETS
 	setTermios         = unix.TCSETS
 	flushAndSetTermios = unix.TCSETSF
+	countInput         = unix.TIOCINQ
 	disabledCharacter  = 0
 )

@@ -116,6 +116,10 @@ func (h held) Obey(ctx context.Context, order Order) (Record, error) {
 	return ask(ctx, h, obeyOp, order, api.Streams{}, func(j *Job) (Record, error) { return j.Obey(ctx, order) })
 }
 
+func (h held) Look(ctx context.Context, glance Glance) (api.Screen, error) {
+	return ask(ctx, h, lookOp, glance, api.Streams{}, func(j *Job) (api.Screen, error) { return j.Look(ctx, glance) })
+}
+
 func (h held) View(ctx context.Context, visit Visit, streams api.Streams) (api.Exit, error) {
 	return ask(ctx, h, viewOp, visit, streams, func(j *Job) (api.Exit, error) {
 		j.output.file, _ = os.Open(filepath.Join(h.dir, outputFile))

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -33,6 +34,7 @@ var (
 	describeOp = api.Op[api.None, Record]{Name: "describe"}
 	viewOp     = api.Op[Visit, api.Exit]{Name: "view"}
 	obeyOp     = api.Op[Order, Record]{Name: "obey"}
+	lookOp     = api.Op[Glance, api.Screen]{Name: "look"}
 )
 
 // stored is a detached job on disk. It is written as the job starts, and as it ends.
@@ -142,7 +144,7 @@ func (j *Job) putAway(dir string) {
 	kept := &j.output
 	if j.screen != nil {
 		kept = &output{path: filepath.Join(dir, outputFile)}
-		kept.add([]byte(j.screen.text()), false)
+		kept.add([]byte(strings.ReplaceAll(j.screen.shown().Text+"\n", "\n", "\r\n")), false)
 	}
 	if _, err := os.Stat(dir); err != nil {
 		return
@@ -168,8 +170,15 @@ func (j *Job) handle(ctx context.Context, header api.Header, streams api.Streams
 		if err = json.Unmarshal(header.Request, &order); err == nil {
 			reply, err = j.Obey(ctx, order)
 		}
-	default:
+	case lookOp.Name:
+		var glance Glance
+		if err = json.Unmarshal(header.Request, &glance); err == nil {
+			reply, err = j.Look(ctx, glance)
+		}
+	case describeOp.Name:
 		reply, err = j.Describe(ctx)
+	default:
+		err = api.Errorf(api.VersionMismatch, "the job is held by an older ibeji, which cannot do that").Hintf("start it anew")
 	}
 	if err != nil {
 		return nil, err

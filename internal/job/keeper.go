@@ -30,6 +30,7 @@ type Handle interface {
 	Describe(context.Context) (Record, error)
 	View(context.Context, Visit, api.Streams) (api.Exit, error)
 	Obey(context.Context, Order) (Record, error)
+	Look(context.Context, Glance) (api.Screen, error)
 }
 
 // Keeper starts this machine's jobs, and finds them again. A job that has a caller lives

@@ -52,6 +52,10 @@ func newPlumbing(spec Spec, stdout, stderr io.Writer) (*plumbing, error) {
 
 func (p *plumbing) openPipes(spec Spec, stdout, stderr io.Writer) (err error) {
 	for i, sink := range []io.Writer{stdout, stderr} {
+		if i > 0 && spec.Merged {
+			p.child[2] = p.child[1]
+			break
+		}
 		var source *os.File
 		if source, p.child[1+i], err = os.Pipe(); err != nil {
 			return err

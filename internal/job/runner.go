@@ -38,6 +38,8 @@ type Spec struct {
 	Args     []string      `json:"-"`
 	Env      login.Env     `json:"-"`
 	Terminal *api.Terminal `json:"tty"`
+	// Merged gives stdout and stderr one pipe.
+	Merged bool
 	// Kind says where input comes from. Unless that is keys, it is Input, and any error
 	// from that but io.EOF stops the job.
 	Kind  api.Input

@@ -110,8 +110,20 @@ func (s *screen) redraw() []byte {
 	return []byte(out.String())
 }
 
-func (s *screen) text() string {
-	return strings.ReplaceAll(strings.TrimRight(s.emulator.String(), " \n")+"\n", "\n", "\r\n")
+func (s *screen) shown() *api.Shown {
+	cursor := s.emulator.CursorPosition()
+	return &api.Shown{Text: strings.TrimRight(s.emulator.String(), " \n"), Row: cursor.Y + 1, Column: cursor.X + 1}
+}
+
+// spell gives the cursor keys the form that the program has asked for.
+func (s *screen) spell(keys string) string {
+	if !s.modes[ansi.ModeCursorKeys] {
+		return keys
+	}
+	for _, key := range "ABCDHF" {
+		keys = strings.ReplaceAll(keys, "\x1b["+string(key), "\x1bO"+string(key))
+	}
+	return keys
 }
 
 // close goes by the pipe, since the emulator's own Close races with its reader.

@@ -21,6 +21,8 @@ type Visit struct {
 	Caller bool `json:"caller,omitempty"`
 	// Resumable is set if it can come back after a lost link.
 	Resumable bool `json:"resumable,omitempty"`
+	// Until, if set, is when it goes, and leaves the job to run on.
+	Until time.Time `json:"until,omitzero"`
 }
 
 // viewer is a visit under way. The job's lock guards the fields that change.
@@ -33,6 +35,9 @@ type viewer struct {
 	stale, gone bool
 	// stalled is set from when it has kept the job waiting too long, until it has caught up.
 	stalled bool
+	// backlog is where the output ended when it came, and late is set once its time is up.
+	backlog int64
+	late    bool
 }
 
 // View sends a viewer the job's output, and takes its input, until either ends.
@@ -64,7 +69,10 @@ func (j *Job) View(ctx context.Context, visit Visit, streams api.Streams) (api.E
 		go j.readKeys(v)
 	}
 
-	if err := j.send(v); err != nil {
+	defer j.timeUp(v)()
+	if err := j.send(v); err == errTimeUp {
+		return api.Exit{Running: true}, nil
+	} else if err != nil {
 		why := error(api.ErrCallerLeft)
 		if visit.Resumable {
 			// Whether the caller has gone or only the link is known once ctx ends.
@@ -86,6 +94,16 @@ func (j *Job) View(ctx context.Context, visit Visit, streams api.Streams) (api.E
 	}
 }
 
+var errTimeUp = errors.New("the viewer's time is up")
+
+// timeUp has a viewer marked as late when its time comes.
+func (j *Job) timeUp(v *viewer) (cancel func() bool) {
+	if v.Until.IsZero() {
+		return func() bool { return false }
+	}
+	return time.AfterFunc(time.Until(v.Until), func() { j.change(func() { v.late = true }) }).Stop
+}
+
 func (j *Job) takesKeys() bool { return j.process != nil && j.record.TakesKeys }
 
 func (j *Job) arrive(visit Visit, streams api.Streams) *viewer {
@@ -94,7 +112,7 @@ func (j *Job) arrive(visit Visit, streams api.Streams) *viewer {
 	j.visits++
 	// Without a terminal, input is the caller's alone. Another's end of it would be taken for the caller's.
 	visit.MayDrive = visit.MayDrive && (visit.Caller || j.record.Terminal)
-	v := &viewer{Visit: visit, id: j.visits, streams: streams, at: min(max(visit.From, 0), j.output.End), stale: j.screen != nil}
+	v := &viewer{Visit: visit, id: j.visits, streams: streams, at: min(max(visit.From, 0), j.output.End), stale: j.screen != nil, backlog: j.output.End}
 	if j.viewers[v.id] = v; visit.Caller {
 		j.caller = v.id
 		j.changed.Broadcast()
@@ -123,7 +141,7 @@ func (j *Job) send(v *viewer) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for !v.gone {
-		event := api.JobEvent{Job: j.record.ID, Terminal: j.record.Terminal, Driver: j.seat.driver(time.Now()), Yielded: j.takesKeys() && j.record.Terminal && j.seat.viewer != v.id}
+		event := api.JobEvent{Job: j.record.ID, Written: v.backlog, Terminal: j.record.Terminal, Driver: j.seat.driver(time.Now()), Yielded: j.takesKeys() && j.record.Terminal && j.seat.viewer != v.id}
 		var deliver func() error
 		switch {
 		case v.stale || v.at < j.output.Start && j.screen != nil:
@@ -140,6 +158,11 @@ func (j *Job) send(v *viewer) error {
 				}
 				return v.streams.Emit(event)
 			}
+		case v.late && v.at >= v.backlog && j.record.Running() && !j.ending:
+			if j.caller == v.id {
+				j.caller = 0
+			}
+			return errTimeUp
 		case v.at < j.output.End:
 			data, stderr, err := j.output.read(v.at, buf[:])
 			if err != nil {

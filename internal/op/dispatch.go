@@ -71,6 +71,7 @@ type call struct {
 	header  api.Header
 	streams api.Streams
 	began   time.Time
+	due     time.Time
 	entry   api.Entry
 	quiet   bool
 
@@ -83,7 +84,11 @@ type relayed json.RawMessage
 
 func (t *Table) newCall(who api.Asker, device string, header api.Header, streams api.Streams) *call {
 	header.Via = cmp.Or(header.Via, "api")
-	return &call{table: t, header: header, streams: streams, began: time.Now(), entry: newEntry(who, device, header)}
+	c := &call{table: t, header: header, streams: streams, began: time.Now(), entry: newEntry(who, device, header)}
+	if header.Patience > 0 {
+		c.due = c.began.Add(time.Duration(header.Patience))
+	}
+	return c
 }
 
 // guarded keeps a fault in one handler from taking the daemon down.
@@ -138,7 +143,7 @@ func (c *call) perform(ctx context.Context, asker func(gate.Action) api.Asker) (
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	call := Call{Streams: c.streams, Who: asker(plan.Action), Agent: c.header.Agent, Via: c.header.Via, Admit: func(gate.Action) (bool, error) { return true, nil }}
+	call := Call{Streams: c.streams, Who: asker(plan.Action), Agent: c.header.Agent, Via: c.header.Via, Due: c.due, Admit: func(gate.Action) (bool, error) { return true, nil }}
 	if call.Leave.Own = call.Who == ""; call.Leave.Own {
 		return plan.Do(ctx, call)
 	}
@@ -160,7 +165,7 @@ func Overdue(machine string) *api.Error {
 }
 
 func (c *call) admit(ctx context.Context, action gate.Action) (context.Context, *gate.Pass, error) {
-	ctx, pass, err := c.table.Gate.Admit(ctx, gate.Request{Who: c.entry.Who, Via: c.header.Via, Action: action, Waiting: c.waiting})
+	ctx, pass, err := c.table.Gate.Admit(ctx, gate.Request{Who: c.entry.Who, Via: c.header.Via, Action: action, Due: c.due, Waiting: c.waiting})
 	if err == nil {
 		c.entry.Decision = pass.Reason
 	} else if c.entry.Decision = string(api.AsError(err).Code); api.Is(err, api.Deadline) {
@@ -172,7 +177,7 @@ func (c *call) admit(ctx context.Context, action gate.Action) (context.Context, 
 // admitMore is Call.Admit. In the trace it is a request of its own.
 func (c *call) admitMore(ctx context.Context, endCall context.CancelCauseFunc, action gate.Action) (inPerson bool, err error) {
 	more := c.table.newCall(c.entry.Who, c.entry.Device, c.header, c.streams)
-	more.entry.Request = trace.Clean(action.Summary)
+	more.entry.Request, more.due = trace.Clean(action.Summary), c.due
 	ctx, pass, err := more.admit(ctx, action)
 	if more.recordEnd(nil, err); err != nil {
 		return false, err
@@ -187,7 +192,7 @@ func (c *call) admitMore(ctx context.Context, endCall context.CancelCauseFunc, a
 func (c *call) waiting(approval api.Approval) {
 	c.entry.Decision = "prompt " + approval.ID
 	c.record(api.Waiting)
-	c.streams.Noticef("waiting up to %.0f s for the person at %s to approve (there: ibeji approve %s)", gate.PromptTime.Seconds(), c.table.Machine, approval.ID)
+	c.streams.Noticef(api.WaitingFor+"%.0f s for the person at %s to approve (there: ibeji approve %s)", time.Until(approval.Expires).Seconds(), c.table.Machine, approval.ID)
 }
 
 func (c *call) finish(reply any, err error) (json.RawMessage, error) {

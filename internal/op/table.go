@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"ibeji/internal/api"
 	"ibeji/internal/gate"
@@ -46,6 +47,8 @@ type Call struct {
 	Leave gate.Leave
 	// Via names the caller's client.
 	Via string
+	// Due, if set, is when the caller can wait no longer.
+	Due time.Time
 	// Admit passes the gate again, for what the handler has found out since. The leave
 	// lasts as long as the call, which ends if it is taken away. inPerson is set if it
 	// came from a person, and not from a grant or a rule.

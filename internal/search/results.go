@@ -172,12 +172,16 @@ func (w *worker) endFile() {
 
 // appendShown cuts a long line down to the part about its first match, and marks each cut.
 func (q *Query) appendShown(to, text []byte) []byte {
-	if len(text) <= maxShown {
+	width := maxShown
+	if q.Width > 0 {
+		width = min(q.Width, maxShown)
+	}
+	if len(text) <= width {
 		return append(to, text...)
 	}
 	start := 0
 	if match := q.exact.FindIndex(text); match != nil {
-		start = min(max(0, match[0]-maxShown/4), len(text)-maxShown)
+		start = min(max(0, match[0]-width/4), len(text)-width)
 	}
 	boundary := func(i int) int {
 		for n := 1; n < utf8.UTFMax && i > 0 && i < len(text) && !utf8.RuneStart(text[i]); n++ {
@@ -185,7 +189,7 @@ func (q *Query) appendShown(to, text []byte) []byte {
 		}
 		return i
 	}
-	start, end := boundary(start), boundary(start+maxShown)
+	start, end := boundary(start), boundary(start+width)
 	if start > 0 {
 		to = fmt.Appendf(to, "[%d bytes cut]", start)
 	}

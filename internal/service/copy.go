@@ -27,7 +27,7 @@ type Copies struct {
 func (c Copies) Register(table *op.Table) {
 	op.Change(table, api.Copy, nil, c.copy)
 	op.Gated(table, api.CopyHalf, func(request api.CopyRequest) (op.Plan[api.Copied], error) {
-		end := &copier.End{Request: request, Places: c.Places, Tidying: c.Tidying, Asked: true}
+		end := &copier.End{Request: request, Places: c.Places, Tidying: c.Tidying, Guarded: true}
 		if request.Download {
 			return c.planGiving(end)
 		}
@@ -55,14 +55,18 @@ func (c Copies) copy(ctx context.Context, call op.Call, request api.CopyRequest)
 	if len(request.Sources) == 0 || request.Inbox == (request.Destination != "") || request.Inbox && request.Download {
 		return copied, api.Errorf(api.Usage, "a copy needs sources, and either a destination or the twin's inbox").Hintf("see docs/api.md")
 	}
-	end := &copier.End{Request: request, Places: c.Places, Tidying: c.Tidying}
+	request.Private = request.Private && (request.Download || !request.OpenHere)
+	end := &copier.End{Request: request, Places: c.Places, Tidying: c.Tidying, Guarded: request.OpenHere}
 	var sources *copier.Sources
 	if !request.Download {
-		if sources, err = end.List(c.find(request.Sources)); err != nil {
+		found := c.find(request.Sources)
+		if i := slices.IndexFunc(found, func(at place.Place) bool { return at.Class == place.Private }); i >= 0 && request.OpenHere {
+			return copied, errPrivateHere(found[i].Path)
+		} else if sources, err = end.List(found); err != nil {
 			return copied, err
 		}
 	}
-	stream, err := c.Link.Stream(ctx, api.CopyHalf.Header(call.Via, call.Agent, request), call.Notice)
+	stream, err := c.Link.Stream(ctx, api.CopyHalf.Header(call.Via, call.Agent, request).DueAt(call.Due), call.Notice)
 	if err != nil {
 		return copied, err
 	}
@@ -78,6 +82,8 @@ func (c Copies) copy(ctx context.Context, call op.Call, request api.CopyRequest)
 		copied.Device = twin
 	} else if plan, refusal := end.Hear(conn); refusal != nil {
 		err = refusal
+	} else if request.OpenHere && plan.Private.Count > 0 {
+		err = errPrivateHere(plan.Private.Brief().String())
 	} else {
 		copied, err = plan.Receive(ctx, conn)
 	}
@@ -85,6 +91,10 @@ func (c Copies) copy(ctx context.Context, call op.Call, request api.CopyRequest)
 		err = api.AsError(err).Hintf("run the same command again, and it goes on from where it was cut")
 	}
 	return copied, err
+}
+
+func errPrivateHere(path string) error {
+	return api.Errorf(api.Denied, "%s is private on this machine, so nothing was copied", path).Hintf("use a space, or a folder under home that is not hidden")
 }
 
 // planGiving is the twin's download.

@@ -1,10 +1,13 @@
 package service
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,15 +28,26 @@ import (
 // listedAtOnce keeps an event of a listing far below the size of a frame.
 const listedAtOnce = 256
 
-// Files lists, reads and searches this machine's files, and serves SFTP.
+// Files lists, reads, writes and searches this machine's files, and serves SFTP.
 type Files struct {
 	Places *place.Map
 }
 
 // Register adds the operations to a table.
 func (f Files) Register(table *op.Table) {
-	op.Gated(table, api.List, f.reading("list", f.list))
-	op.Gated(table, api.Read, f.reading("read", f.read))
+	op.Gated(table, api.List, func(request api.PathRequest) (op.Plan[api.None], error) {
+		return reading(f, "list", request, func(ctx context.Context, call op.Call, at place.Place) (api.None, error) {
+			return api.None{}, f.list(ctx, call, at)
+		})
+	})
+	op.Gated(table, api.Read, func(request api.ReadRequest) (op.Plan[api.Extent], error) {
+		return reading(f, "read", request.PathRequest, func(ctx context.Context, call op.Call, at place.Place) (api.Extent, error) {
+			return f.read(ctx, call, at, request)
+		})
+	})
+	writer := &fileWriter{Files: f}
+	op.Gated(table, api.Write, writer.planWrite)
+	op.Gated(table, api.Edit, writer.planEdit)
 	op.Gated(table, api.Search, f.planSearch)
 	op.Gated(table, api.SFTP, func(api.None) (op.Plan[api.None], error) {
 		action := gate.Action{Needs: []api.Capability{api.CanRead}, Summary: "list and read open files, for as long as an SFTP session lasts"}
@@ -66,14 +80,13 @@ func readAction(verb string, withPrivate bool, places ...place.Place) (gate.Acti
 	return action, nil
 }
 
-func (f Files) reading(verb string, do func(context.Context, op.Call, place.Place) error) func(api.PathRequest) (op.Plan[api.None], error) {
-	return func(request api.PathRequest) (op.Plan[api.None], error) {
-		at := f.Places.Find(string(request.Path))
-		action, err := readAction(verb, false, at)
-		return op.Plan[api.None]{Action: action, Do: func(ctx context.Context, call op.Call) (api.None, error) {
-			return api.None{}, at.Explain(do(ctx, call, at))
-		}}, err
-	}
+func reading[Reply any](f Files, verb string, request api.PathRequest, do func(context.Context, op.Call, place.Place) (Reply, error)) (op.Plan[Reply], error) {
+	at := f.Places.Find(string(request.Path))
+	action, err := readAction(verb, false, at)
+	return op.Plan[Reply]{Action: action, Do: func(ctx context.Context, call op.Call) (Reply, error) {
+		reply, err := do(ctx, call, at)
+		return reply, at.Explain(err)
+	}}, err
 }
 
 func (f Files) list(ctx context.Context, call op.Call, at place.Place) error {
@@ -132,28 +145,59 @@ func describeFile(at place.Place, stat *unix.Stat_t) api.FileInfo {
 	return info
 }
 
-func (f Files) read(ctx context.Context, call op.Call, at place.Place) error {
+// regular describes a place that has to be a file.
+func (f Files) regular(at place.Place) (unix.Stat_t, error) {
 	stat, err := at.Stat()
 	switch mode := nofollow.Mode(&stat); {
 	case err != nil:
-		return err
 	case mode.IsDir():
-		return api.Errorf(api.Usage, "%s on %s is a folder", at.Path, f.Places.Machine).Hintf("list it with `ibeji ls`")
+		err = api.Errorf(api.Usage, "%s on %s is a folder", at.Path, f.Places.Machine).Hintf("list it with `ibeji ls`")
 	case !mode.IsRegular():
-		return api.Errorf(api.Usage, "%s on %s is a socket, FIFO or device", at.Path, f.Places.Machine).Hintf("read it with `ibeji run -- cat`")
+		err = api.Errorf(api.Usage, "%s on %s is a socket, FIFO or device", at.Path, f.Places.Machine).Hintf("use a command, through `ibeji run`")
+	}
+	return stat, err
+}
+
+func (f Files) read(ctx context.Context, call op.Call, at place.Place, request api.ReadRequest) (api.Extent, error) {
+	stat, err := f.regular(at)
+	if err != nil {
+		return api.Extent{}, err
 	}
 	fd, err := at.Open(unix.O_RDONLY, 0)
 	if err != nil {
-		return err
+		return api.Extent{}, err
 	}
 	file := os.NewFile(uintptr(fd), at.Path)
 	defer file.Close()
 	defer context.AfterFunc(ctx, func() { file.Close() })()
-	// Hidden behind a plain Reader, the file cannot choose a smaller buffer.
-	if _, err = io.CopyBuffer(call.Stdout, struct{ io.Reader }{file}, make([]byte, api.ChunkSize)); ctx.Err() != nil {
-		return context.Cause(ctx)
+	extent := api.Extent{Offset: request.Offset, Size: stat.Size}
+	if extent.Offset < 0 {
+		extent.Offset = max(stat.Size+extent.Offset, 0)
 	}
-	return err
+	if extent.Offset > 0 {
+		if _, err := file.Seek(extent.Offset, io.SeekStart); err != nil {
+			return extent, err
+		}
+	}
+	source := bufio.NewReaderSize(file, api.ChunkSize)
+	extent.Offset += skipLines(source, request.Line-1)
+	if _, err = io.CopyBuffer(call.Stdout, io.LimitReader(source, cmp.Or(request.Limit, math.MaxInt64)), make([]byte, api.ChunkSize)); ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return extent, err
+}
+
+// skipLines returns how many bytes that took. A failure shows again in the next read.
+func skipLines(source *bufio.Reader, lines int) (skipped int64) {
+	for lines > 0 {
+		line, err := source.ReadSlice('\n')
+		if skipped += int64(len(line)); err == nil {
+			lines--
+		} else if !errors.Is(err, bufio.ErrBufferFull) {
+			break
+		}
+	}
+	return skipped
 }
 
 func (f Files) planSearch(request api.SearchRequest) (op.Plan[api.Searched], error) {

@@ -3,7 +3,8 @@ package service
 import (
 	"cmp"
 	"context"
-	"slices"
+	"fmt"
+	"time"
 
 	"ibeji/internal/api"
 	"ibeji/internal/event"
@@ -17,6 +18,7 @@ import (
 func (c Commands) registerJobs(table *op.Table) {
 	op.Gated(table, api.Jobs, onJobs(c.list))
 	op.Gated(table, api.Attach, onJobs(c.attach))
+	op.Gated(table, api.Look, onJobs(c.look))
 	op.Gated(table, api.Kill, onJobs(c.ordering("stop", job.Order{})))
 	op.Gated(table, api.HandBack, onJobs(c.ordering("hand back", job.Order{HandBack: true})))
 }
@@ -57,45 +59,80 @@ func (c Commands) list(ctx context.Context, call op.Call, request api.JobsReques
 	return jobs, nil
 }
 
-// reach finds a job, and passes the gate for it. needs is what another's job would take.
-func (c Commands) reach(ctx context.Context, call op.Call, name, verb string, needs ...api.Capability) (job.Handle, job.Record, error) {
+func (c Commands) find(ctx context.Context, name string) (job.Handle, job.Record, error) {
 	handle, record, found := c.Jobs.Find(ctx, name)
 	if !found {
 		return nil, record, api.Errorf(api.NotFound, "%s has no job or shell %q", c.Machine, name).Hintf("`ibeji ps %s` lists them", c.Machine)
 	}
-	action := gate.Action{Needs: needs, Summary: verb + " the job " + record.ID + " of " + string(record.Who) + ": " + record.Command}
-	if owns(call.Who, record) {
-		if !slices.Contains(needs, api.CanWatch) || !slices.Contains(needs, api.CanControl) || !record.Running() {
-			return handle, record, nil
-		}
+	return handle, record, nil
+}
+
+func jobAction(verb string, record job.Record, needs ...api.Capability) gate.Action {
+	return gate.Action{Needs: needs, Summary: verb + " the job " + record.ID + " of " + string(record.Who) + ": " + record.Command}
+}
+
+// admitViewer passes the gate for seeing a job and, if the viewer types, for that too.
+func admitViewer(call op.Call, record job.Record, types bool) error {
+	action := jobAction("watch", record, api.CanWatch)
+	switch {
+	case owns(call.Who, record) && !types:
+		return nil
+	case owns(call.Who, record):
 		// Typing into it is part of what was approved, until that is denied.
-		action.Needs, action.Standing = []api.Capability{api.CanRun}, true
-	} else if len(needs) > 1 {
+		action = jobAction("take control of", record, api.CanRun)
+		action.Standing = true
+	case types:
+		action = jobAction("take control of", record, api.CanWatch, api.CanControl)
 		action.AddDetail("grants", "all that can be done by typing there")
 	}
+	// An agent comes back for each look, and a person after each lost link.
+	action.Topic = action.Summary
+	action.AddDetail("lasts", fmt.Sprintf("until it has been left alone for %.0f minutes", gate.TopicTime.Minutes()))
 	_, err := call.Admit(action)
-	return handle, record, err
+	return err
+}
+
+// stayUntil returns when a viewer has to go, or the zero time if it need not.
+func stayUntil(call op.Call, stay api.Duration) time.Time {
+	if until := time.Now().Add(time.Duration(stay)); stay > 0 && (call.Due.IsZero() || until.Before(call.Due)) {
+		return until
+	}
+	return call.Due
+}
+
+func (c Commands) look(ctx context.Context, call op.Call, request api.ScreenRequest) (api.Screen, error) {
+	handle, record, err := c.find(ctx, request.Job)
+	if err == nil {
+		err = admitViewer(call, record, request.Keys != "" && record.TakesKeys && record.Running())
+	}
+	if err != nil {
+		return api.Screen{}, err
+	}
+	if request.For > 0 {
+		request.For = api.Duration(max(time.Until(stayUntil(call, request.For)), 0))
+	}
+	return handle.Look(ctx, job.Glance{ScreenRequest: request, Who: c.asker(call)})
 }
 
 func (c Commands) attach(ctx context.Context, call op.Call, request api.AttachRequest) (api.Exit, error) {
-	verb, needs := "watch", []api.Capability{api.CanWatch}
-	if _, record, _ := c.Jobs.Find(ctx, request.Job); !request.Watch && record.TakesKeys && record.Running() {
-		verb, needs = "take control of", append(needs, api.CanControl)
+	handle, record, err := c.find(ctx, request.Job)
+	types := !request.Watch && record.TakesKeys && record.Running()
+	if err == nil {
+		err = admitViewer(call, record, types)
 	}
-	handle, record, err := c.reach(ctx, call, request.Job, verb, needs...)
 	if err != nil {
 		return api.Exit{}, err
 	}
 	who := c.asker(call)
 	visit := job.Visit{AttachRequest: request, Who: who, Caller: request.Resume && record.Who == who && !record.Detached, Resumable: true}
-	visit.MayDrive = len(needs) > 1 || call.Who == "" || owns(who, record)
+	visit.MayDrive, visit.Until = types || call.Who == "" || owns(who, record), stayUntil(call, request.For)
 	exit, err := handle.View(ctx, visit, call.Streams)
 	if api.Is(err, api.Unreachable) && record.Detached {
 		// This daemon is stopping, and the job is not.
 		cut := *api.AsError(err)
 		cut.Cut = true
 		return exit, &cut
-	} else if err != nil || !visit.Caller {
+	} else if err != nil || !visit.Caller && !request.BringHome {
 		return exit, err
 	}
 	return c.bringHome(ctx, call, record.Wait, exit)
@@ -103,7 +140,10 @@ func (c Commands) attach(ctx context.Context, call op.Call, request api.AttachRe
 
 func (c Commands) ordering(verb string, order job.Order) func(context.Context, op.Call, api.JobRequest) (api.Job, error) {
 	return func(ctx context.Context, call op.Call, request api.JobRequest) (api.Job, error) {
-		handle, record, err := c.reach(ctx, call, request.Job, verb, api.CanControl)
+		handle, record, err := c.find(ctx, request.Job)
+		if err == nil && !owns(call.Who, record) {
+			_, err = call.Admit(jobAction(verb, record, api.CanControl))
+		}
 		if err == nil {
 			record, err = handle.Obey(ctx, job.Order{Who: c.asker(call), HandBack: order.HandBack})
 		}

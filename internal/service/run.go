@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -79,7 +80,7 @@ func (c Commands) runInSync(ctx context.Context, call op.Call, request api.RunRe
 	for _, each := range spaces {
 		wait.Spaces = append(wait.Spaces, each.Name)
 	}
-	if err := c.barrier(ctx, wait); err != nil {
+	if err := c.barrier(ctx, call, wait); err != nil {
 		failure := api.AsError(err)
 		return api.Exit{}, api.Errorf(failure.Code, "%s, so nothing ran", failure.Message).Hintf("%s", failure.Hint)
 	}
@@ -95,7 +96,16 @@ func (c Commands) runInSync(ctx context.Context, call op.Call, request api.RunRe
 	return c.bringHome(ctx, call, wait, exit)
 }
 
-func (c Commands) barrier(ctx context.Context, wait job.Wait) error {
+// barrierGrace gives a barrier a chance although the caller's time has just run out.
+const barrierGrace = 1500 * time.Millisecond
+
+func (c Commands) barrier(ctx context.Context, call op.Call, wait job.Wait) error {
+	if !call.Due.IsZero() && len(wait.Spaces) > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadlineCause(ctx, call.Due.Add(barrierGrace),
+			api.Errorf(api.NotSynced, "%s is still syncing", strings.Join(wait.Spaces, " or ")).Hintf("wait for it with `ibeji space wait`"))
+		defer cancel()
+	}
 	for _, name := range wait.Spaces {
 		each, err := c.Spaces.Named(name)
 		if err == nil {
@@ -110,7 +120,9 @@ func (c Commands) barrier(ctx context.Context, wait job.Wait) error {
 
 // bringHome waits for the changes of a command that has ended.
 func (c Commands) bringHome(ctx context.Context, call op.Call, wait job.Wait, exit api.Exit) (api.Exit, error) {
-	if err := c.barrier(ctx, wait); err != nil {
+	if exit.Running {
+		return exit, nil
+	} else if err := c.barrier(ctx, call, wait); err != nil {
 		failure := api.AsError(err)
 		failure = api.Errorf(failure.Code, "the command ran (%s), but its changes may not be home: %s", exit.Describe(), failure.Message).Hintf("%s", failure.Hint)
 		if exit.Status == 0 {
@@ -193,7 +205,7 @@ func (c Commands) run(ctx context.Context, call op.Call, request api.RunRequest,
 	if request.Servers && call.Who != "" {
 		defer announceServers(ctx, call, running, spec.ID, c.Ports)()
 	}
-	return running.View(ctx, job.Visit{Who: spec.Who, MayDrive: true, Caller: true, Resumable: request.ID != ""}, call.Streams)
+	return running.View(ctx, job.Visit{Who: spec.Who, MayDrive: true, Caller: true, Resumable: request.ID != "", Until: call.Due}, call.Streams)
 }
 
 // notStarted answers as a shell would, where one has a status for the failure.
@@ -218,7 +230,7 @@ func (c Commands) checkFolder(path string) error {
 }
 
 func (c Commands) spec(ctx context.Context, call op.Call, request api.RunRequest) job.Spec {
-	spec := job.Spec{Terminal: request.Terminal, Kind: request.Input}
+	spec := job.Spec{Terminal: request.Terminal, Kind: request.Input, Merged: request.Merged}
 	spec.Job = api.Job{
 		ID: cmp.Or(request.ID, api.NewID()), Name: request.Name, Who: c.asker(call), Command: cmp.Or(trace.Clean(request.Line()), "a shell"),
 		Cwd: request.Cwd, Terminal: request.Terminal != nil, Detached: request.Detach,

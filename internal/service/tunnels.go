@@ -52,7 +52,7 @@ func (t Tunnels) reach(ctx context.Context, call op.Call, request api.TunnelRequ
 }
 
 func (t Tunnels) look(ctx context.Context, call op.Call, port uint16) (reached api.Reached, err error) {
-	reply, err := t.Link.Call(ctx, api.Reach.Header(call.Via, call.Agent, api.PortRequest{Port: port}), api.Streams{Notice: call.Notice})
+	reply, err := t.Link.Call(ctx, api.Reach.Header(call.Via, call.Agent, api.PortRequest{Port: port}).DueAt(call.Due), api.Streams{Notice: call.Notice})
 	if err == nil {
 		err = json.Unmarshal(reply, &reached)
 	}

@@ -1,15 +1,12 @@
 package stockssh
 
 import (
-	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"ibeji/internal/api"
-	"ibeji/internal/state"
+	"ibeji/internal/userfile"
 )
 
 // Installed says what Install found and did.
@@ -23,35 +20,14 @@ type Installed struct {
 // Install has home's ssh configuration include ours, and changes nothing else in it.
 func Install(home string, setup api.SSHSetup) (Installed, error) {
 	result := Installed{Path: filepath.Join(home, ".ssh", "config")}
-	cannot := func(err error) (Installed, error) {
-		return result, api.Errorf(api.Failed, "cannot edit %s: %v", result.Path, err).Hintf("add this as its first line yourself: %s", includeLine(setup.Path))
+	var err error
+	if result.Changed, err = userfile.Edit(result.Path, func(config string) (string, error) {
+		result.Shadows = namesHost(config, setup.Host)
+		return withInclude(config, setup.Path), nil
+	}); err != nil {
+		err = api.Errorf(api.Failed, "cannot edit %s: %v", result.Path, err).Hintf("add this as its first line yourself: %s", includeLine(setup.Path))
 	}
-	if err := os.MkdirAll(filepath.Dir(result.Path), 0o700); err != nil {
-		return cannot(err)
-	}
-	// People link this file into their dotfiles, and the link has to stay one.
-	target, mode, content := result.Path, fs.FileMode(0o600), []byte(nil)
-	if _, err := os.Lstat(target); !errors.Is(err, fs.ErrNotExist) {
-		var info fs.FileInfo
-		if target, err = filepath.EvalSymlinks(target); err == nil {
-			info, err = os.Stat(target)
-		}
-		if err == nil {
-			mode = info.Mode().Perm()
-			content, err = os.ReadFile(target)
-		}
-		if err != nil {
-			return cannot(err)
-		}
-	}
-	updated := withInclude(string(content), setup.Path)
-	result.Changed, result.Shadows = updated != string(content), namesHost(updated, setup.Host)
-	if result.Changed {
-		if err := state.Replace(target, []byte(updated), mode); err != nil {
-			return cannot(err)
-		}
-	}
-	return result, nil
+	return result, err
 }
 
 func includeLine(path string) string {
@@ -69,11 +45,7 @@ func withInclude(config, path string) string {
 			return config
 		}
 	}
-	ending := "\n"
-	if strings.Contains(config, "\r\n") {
-		ending = "\r\n"
-	}
-	return include + ending + config
+	return include + userfile.LineEnding(config) + config
 }
 
 func namesHost(config, host string) bool {

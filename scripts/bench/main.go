@@ -22,6 +22,7 @@ type row struct {
 var rows = []row{
 	{"run -- true", runTrue},
 	{"run -- true, 120 ms profile", runWithSlowProfile},
+	{"MCP run_remote_command, true", mcpRunTrue},
 	{"run, 1 GiB out", runBulkOut},
 	{"run, 1 GiB in", runBulkIn},
 	{"stock ssh true, new connection", stockSSHConnect},

@@ -1,0 +1,127 @@
+package agents
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"ibeji/internal/userfile"
+)
+
+// document is JSON that keeps its comments and its layout.
+type document struct {
+	root            hujson.Value
+	newline, indent string
+}
+
+func parseJSON(content string) (*document, error) {
+	d := &document{newline: userfile.LineEnding(content), indent: "  "}
+	if strings.TrimSpace(content) == "" {
+		content = "{}" + d.newline
+	}
+	var err error
+	if d.root, err = hujson.Parse([]byte(content)); err != nil {
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
+	}
+	if top, ok := d.root.Value.(*hujson.Object); ok && len(top.Members) > 0 {
+		before := string(top.Members[0].Name.BeforeExtra)
+		if last := before[strings.LastIndex(before, "\n")+1:]; last != "" && strings.TrimSpace(last) == "" {
+			d.indent = last
+		}
+	}
+	return d, nil
+}
+
+// indexOf gives the last of that name, which is the one that clients go by.
+func indexOf(object *hujson.Object, name string) int {
+	for i, member := range slices.Backward(object.Members) {
+		if member.Name.Value.(hujson.Literal).String() == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// reach returns the value under some keys, and makes empty objects for those that are missing.
+func (d *document) reach(keys []string) (*hujson.Value, error) {
+	at := &d.root
+	for depth, key := range keys {
+		if literal, ok := at.Value.(hujson.Literal); ok && literal.Kind() == 'n' {
+			at.Value = &hujson.Object{}
+		}
+		object, ok := at.Value.(*hujson.Object)
+		if !ok {
+			return nil, fmt.Errorf("what should hold %q is not an object", key)
+		}
+		if indexOf(object, key) < 0 {
+			if len(object.Members) == 0 && !strings.Contains(string(object.AfterExtra), "\n") {
+				object.AfterExtra = append(object.AfterExtra, d.newline+strings.Repeat(d.indent, depth)...)
+			}
+			// At the front, it comes between no member and its comment.
+			object.Members = slices.Insert(object.Members, 0, hujson.ObjectMember{
+				Name:  hujson.Value{BeforeExtra: hujson.Extra(d.newline + strings.Repeat(d.indent, depth+1)), Value: hujson.String(key)},
+				Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: &hujson.Object{}},
+			})
+		}
+		at = &object.Members[indexOf(object, key)].Value
+	}
+	return at, nil
+}
+
+func (d *document) set(keys []string, value any) error {
+	at, err := d.reach(keys)
+	if err != nil {
+		return err
+	}
+	var was any
+	if json.Unmarshal(at.Pack(), &was) == nil && reflect.DeepEqual(was, value) {
+		return nil
+	}
+	encoded, _ := json.Marshal(value)
+	parsed, err := hujson.Parse(encoded)
+	at.Value = parsed.Value
+	return err
+}
+
+func registerInJSON(content, key string, settings []setting) (string, error) {
+	d, err := parseJSON(content)
+	for _, each := range settings {
+		if err == nil {
+			err = d.set(append([]string{key, serverName}, each.keys...), each.value)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	return d.root.String(), nil
+}
+
+func unregisterInJSON(content, key string) (string, error) {
+	if !strings.Contains(content, serverName) {
+		return content, nil
+	}
+	d, err := parseJSON(content)
+	if err != nil {
+		return "", err
+	}
+	servers, _ := d.reach([]string{key})
+	if servers == nil {
+		return content, nil
+	}
+	object, ok := servers.Value.(*hujson.Object)
+	if !ok || indexOf(object, serverName) < 0 {
+		return content, nil
+	}
+	i := indexOf(object, serverName)
+	if i > 0 && i == len(object.Members)-1 && object.Members[i].Value.AfterExtra == nil {
+		// With anything here, a comma would be written after what is now the last.
+		object.Members[i-1].Value.AfterExtra = nil
+	}
+	object.Members = slices.Delete(object.Members, i, i+1)
+	return d.root.String(), nil
+}
