@@ -161,6 +161,17 @@ func TestJobStartsAtMostOnce(t *testing.T) {
 	desktop.holds("starts", "\n\n")
 }
 
+func TestDetachRefusesInputThatItWouldDrop(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	laptop.write("input", "data")
+	laptop.sh("ibeji run --detach -- 'cat >got' <input").fails(api.Usage)
+	silent := laptop.ibeji("run", "--detach", "--", "true")
+	silent.openInput()
+	if silent.ok(); desktop.has("got") {
+		t.Error("it ran without its input")
+	}
+}
+
 func TestTakingAccessAwayEndsDetachedJobs(t *testing.T) {
 	laptop, desktop := twins(t, api.BypassMode)
 	agent := func(m *machine, args ...string) *process { return m.ibeji(args...).env(api.AgentVariable + "=claude") }
