@@ -12,12 +12,12 @@ import (
 var layers = []string{
 	"text lan paths nofollow plan watch trash",
 	"api hints",
-	"mcp host state event transport trace place",
-	"userfile",
+	"mcp tui host state event transport trace place",
+	"userfile autostart",
 	"pair gate login scratch stockssh ignore transfer agents",
-	"sshd client job op demo folder search copier ports desktop",
+	"sshd client job op demo folder search copier ports desktop notify",
 	"sync sftpd tunnel",
-	"space",
+	"space setup",
 	"service localapi",
 	"daemon",
 	"cli",
@@ -34,6 +34,24 @@ var banned = map[string]string{
 	"cli client":  "front ends know the daemon only through its API",
 	"cli space":   "front ends know the daemon only through its API",
 	"cli pair":    "front ends know the daemon only through its API",
+}
+
+// slowToStart are libraries that cost every command as they are initialised.
+var slowToStart = map[string]string{
+	"charm.land/lipgloss/v2":      "inside tmux it runs `tmux info`",
+	"github.com/atotto/clipboard": "it searches PATH for several programs",
+}
+
+func TestNoLibraryIsSlowToStart(t *testing.T) {
+	listing, err := exec.Command("go", "list", "-deps", ".").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for path := range strings.FieldsSeq(string(listing)) {
+		if why := slowToStart[path]; why != "" {
+			t.Errorf("%s is linked, and %s", path, why)
+		}
+	}
 }
 
 func TestImportDirection(t *testing.T) {

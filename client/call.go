@@ -159,7 +159,7 @@ func (l *Link) Device(ctx context.Context) (api.Device, bool) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	device := api.Device{Name: pairing.Name, Addresses: lan.Strings(pairing.Addresses), Status: l.status(), Mode: l.mode, Fingerprint: pairing.Key.Fingerprint()}
+	device := api.Device{Name: pairing.Name, Addresses: lan.Strings(pairing.Addresses), Status: l.status(), Mode: l.mode, Version: l.version, Fingerprint: pairing.Key.Fingerprint()}
 	if p != nil {
 		for _, each := range l.peers {
 			device.RoundTripMS = max(device.RoundTripMS, float64(time.Duration(each.roundTrip.Load()).Microseconds())/1000)

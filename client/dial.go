@@ -146,19 +146,31 @@ func explain(twin pair.Twin, failures map[netip.AddrPort]error) error {
 	}
 }
 
-// Move records a new address for the twin, if the pinned key answers at one of these.
-func (l *Link) Move(ctx context.Context, pairing pair.Pairing, addresses []netip.AddrPort) (netip.AddrPort, error) {
+// Probe makes a new connection to the twin at one of some addresses, or else at its known ones, and drops it.
+func (l *Link) Probe(ctx context.Context, addresses ...netip.AddrPort) (netip.AddrPort, error) {
+	pairing, paired := l.options.Trust.Current()
+	if !paired {
+		return netip.AddrPort{}, api.ErrUnpaired
+	} else if len(addresses) > 0 {
+		pairing.Addresses = addresses
+	}
 	ctx, cancel := context.WithTimeout(ctx, roundTime)
 	defer cancel()
-	there := pairing.Twin
-	there.Addresses = addresses
-	conn, err := l.race(ctx, there, false)
+	conn, err := l.race(ctx, pairing.Twin, false)
 	if err != nil {
 		return netip.AddrPort{}, err
 	}
 	conn.Close()
 	conn.Ignore()
-	_, err = l.options.Trust.Update(pairing, func(twin pair.Twin) pair.Twin { return twin.Reached(conn.Remote()) })
-	l.Wake()
-	return conn.Remote(), err
+	return conn.Remote(), nil
+}
+
+// Move records a new address for the twin, if the pinned key answers at one of these.
+func (l *Link) Move(ctx context.Context, pairing pair.Pairing, addresses []netip.AddrPort) (netip.AddrPort, error) {
+	address, err := l.Probe(ctx, addresses...)
+	if err == nil {
+		_, err = l.options.Trust.Update(pairing, func(twin pair.Twin) pair.Twin { return twin.Reached(address) })
+		l.Wake()
+	}
+	return address, err
 }

@@ -50,9 +50,10 @@ type Link struct {
 	mu sync.Mutex
 	// peers has the newest last.
 	peers []*peer
-	// problem says why the last round failed, and mode is what the twin last said.
+	// problem says why the last round failed, and the other two are what the twin last said.
 	problem error
 	mode    api.Mode
+	version string
 	// Rounds are counted, so that a call can wait for one that began after it did.
 	begun, ended int
 	// urgent is set when a call is waiting on the next round.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"ibeji/internal/api"
+	"ibeji/internal/text"
 	"ibeji/internal/transport"
 	"ibeji/pair"
 )
@@ -81,7 +82,11 @@ func (l *Link) greet(p *peer) error {
 	if err != nil || !ok {
 		return lost(p.with.Name)
 	}
-	p.roundTrip.Store(int64(time.Since(began)))
+	// Small changes are noise, and not worth waking a front end for.
+	if now, before := int64(time.Since(began)), p.roundTrip.Load(); now > before*3/2 || now < before*2/3 {
+		p.roundTrip.Store(now)
+		l.options.Publish(api.Event{Kind: api.DevicesChanged})
+	}
 	return l.hear(p, own, reply)
 }
 
@@ -100,7 +105,7 @@ func (l *Link) hear(p *peer, own transport.Hello, encoded []byte) error {
 	}
 	l.update(p.with, func(twin pair.Twin) pair.Twin { return twin.Learned(hello.Candidates(p.Conn)) })
 	if slices.Contains(api.Modes, hello.Mode) || hello.Mode == api.NoMode {
-		l.change(func() { l.mode = hello.Mode })
+		l.change(func() { l.mode, l.version = hello.Mode, text.Shorten(hello.Version, 64) })
 	}
 	return nil
 }

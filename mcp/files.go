@@ -48,11 +48,11 @@ func (c *call) spaceHere(spaces []api.Space) (space api.Space, twinFolder string
 func (c *call) remote(ctx context.Context, given string) (api.PathRequest, error) {
 	device, path := api.RemotePath(given, c.Home)
 	if err := c.aim(ctx, device); err != nil || filepath.IsAbs(path) || paths.NamesHome(path) {
-		return api.PathRequest{Path: api.Raw(path)}, err
+		return api.PathRequest{Path: api.Raw(path), InSync: true}, err
 	}
 	spaces, err := api.Spaces.Call(ctx, c.client, api.SpacesRequest{})
 	_, start, _ := c.spaceHere(spaces)
-	return api.PathRequest{Path: api.Raw(cmp.Or(start, "~") + "/" + path)}, err
+	return api.PathRequest{Path: api.Raw(cmp.Or(start, "~") + "/" + path), InSync: true}, err
 }
 
 type listArguments struct {
@@ -104,7 +104,7 @@ func describeFile(file api.FileInfo) string {
 
 type readArguments struct {
 	Path   string `json:"path"`
-	Line   int    `json:"line,omitempty" jsonschema:"Start at this line"`
+	Line   int    `json:"line,omitempty" jsonschema:"Start at this line, unless offset is given"`
 	Offset int64  `json:"offset,omitempty" jsonschema:"Start at this byte; if negative, that far from the end"`
 	Base64 bool   `json:"base64,omitempty" jsonschema:"Get the exact bytes"`
 	on
@@ -115,7 +115,10 @@ func (c *call) read(ctx context.Context, arguments readArguments) error {
 	if err != nil {
 		return err
 	}
-	request := api.ReadRequest{PathRequest: path, Offset: arguments.Offset, Line: arguments.Line, Limit: pageSize + 1}
+	request := api.ReadRequest{PathRequest: path, Offset: arguments.Offset, Limit: pageSize + 1}
+	if arguments.Offset == 0 {
+		request.Line = arguments.Line
+	}
 	if slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".webp"}, strings.ToLower(filepath.Ext(arguments.Path))) && !arguments.Base64 {
 		request.Limit = maxPicture
 	}
@@ -127,9 +130,8 @@ func (c *call) read(ctx context.Context, arguments readArguments) error {
 	data := content.Bytes()
 	kind := http.DetectContentType(data)
 	isPicture := slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind)
-	if isPicture && int64(len(data)) == extent.Size && !arguments.Base64 {
-		c.content = append(c.content, &sdk.ImageContent{Data: data, MIMEType: kind})
-		return nil
+	if isPicture && extent.Offset == 0 && !arguments.Base64 {
+		return c.showPicture(ctx, request, data, extent.Size)
 	}
 	shown, remarks := showFile(data, extent, arguments.Base64)
 	// Apart from the remarks, so that pages can be joined.
@@ -142,10 +144,26 @@ func (c *call) read(ctx context.Context, arguments readArguments) error {
 	return nil
 }
 
+// showPicture is given as much of it as has been read.
+func (c *call) showPicture(ctx context.Context, request api.ReadRequest, start []byte, size int64) error {
+	kind, picture := http.DetectContentType(start), bytes.NewBuffer(start)
+	if size > maxPicture {
+		c.say("[a picture (%s) of %s, and only those up to %s are shown: make a smaller one with a command]", kind, text.Size(size), text.Size(maxPicture))
+		return nil
+	} else if int64(len(start)) < size {
+		request.Offset, request.Limit = int64(len(start)), size-int64(len(start))
+		if _, err := api.Read.Stream(ctx, c.client, request, api.Streams{Stdout: picture}); err != nil {
+			return err
+		}
+	}
+	c.content = append(c.content, &sdk.ImageContent{Data: picture.Bytes(), MIMEType: kind})
+	return nil
+}
+
 // showFile returns a page of what was read, and all that a model has to know of it.
 func showFile(data []byte, extent api.Extent, exact bool) (shown string, remarks []string) {
 	if len(data) == 0 {
-		return "", []string{fmt.Sprintf("nothing there: the file has %d bytes", extent.Size)}
+		return "", []string{fmt.Sprintf("that is at or past the end of the file, which has %d bytes", extent.Size)}
 	}
 	if whole := fromCharacter(data); extent.Offset > 0 && !exact {
 		data, extent.Offset = whole, extent.Offset+int64(len(data)-len(whole))
@@ -155,8 +173,8 @@ func showFile(data []byte, extent api.Extent, exact bool) (shown string, remarks
 	case exact:
 		p = page{size: min(len(data), base64.StdEncoding.DecodedLen(pageSize))}
 		p.text, remarks = base64.StdEncoding.EncodeToString(data[:p.size]), []string{"in base64"}
-	case p.binary:
-		return "", []string{fmt.Sprintf("binary: %s, %d bytes; copy_files fetches it, and base64 gives its bytes", http.DetectContentType(data), extent.Size)}
+	case p.binary > p.size/2 || strings.Contains(kindOf(data), "utf-16"):
+		return "", []string{fmt.Sprintf("binary: %s, %d bytes; a command such as iconv may make text of it, copy_files fetches it, and base64 gives its bytes", kindOf(data), extent.Size)}
 	case p.spelled:
 		remarks = append(remarks, spelledRemark)
 	}
@@ -191,7 +209,7 @@ func (c *call) search(ctx context.Context, arguments searchArguments) error {
 		return err
 	}
 	request := api.SearchRequest{
-		Path: path.Path, Pattern: api.Raw(arguments.Pattern), Literal: arguments.Literal, IgnoreCase: arguments.IgnoreCase, Names: arguments.Names,
+		PathRequest: path, Pattern: api.Raw(arguments.Pattern), Literal: arguments.Literal, IgnoreCase: arguments.IgnoreCase, Names: arguments.Names,
 		FilesOnly: arguments.FilesOnly, Context: min(arguments.Context, maxContext), Hidden: arguments.All, NoIgnore: arguments.All, Limit: maxMatches, Width: width,
 	}
 	if arguments.Glob != "" {
@@ -211,6 +229,8 @@ func (c *call) search(ctx context.Context, arguments searchArguments) error {
 	joined, count := fitLines(lines)
 	if found.Cut {
 		joined += fmt.Sprintf("\n[these are some of more than %d matches: narrow the pattern, path or glob]", maxMatches)
+	} else if count == 0 && len(matches) > 0 {
+		joined = fmt.Sprintf("[that offset is past the end of the %d matches]", found.Matches)
 	} else if next := skipped + count; next < len(matches) {
 		joined += fmt.Sprintf("\n[%d matches in all: narrow the search, or call again with offset %d]", found.Matches, next)
 	}

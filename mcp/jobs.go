@@ -100,9 +100,13 @@ func (c *call) sayOutcome(printed *output, exit api.Exit, err error) error {
 		status, err = "job "+printed.job+" has printed:", nil
 	case err != nil && (errors.Is(err, errNoReply) || api.AsError(err).Cut):
 		status, err = "job "+printed.job+" had printed:", api.Errorf(api.Unreachable, "the twin has stopped answering, so the state of job %s is unknown: it may be running", printed.job).
-			Hintf("Do not start it again. Once list_devices says live, read_job with that ID says whether it ran.")
+			Hintf("Do not start it again. Once list_devices says live, use read_job with that ID.")
+	case api.Is(err, api.Unreachable) && printed.reached:
+		status, err = "job "+printed.job+" had printed:", api.AsError(err).Hintf("Job %s had started. Do not start it again: use read_job once list_devices says live.", printed.job)
 	case err != nil:
 		status = "job " + printed.job + " had printed:"
+	case printed.stopped != nil:
+		status = text.Visible(fmt.Sprintf("job %s ran, and was stopped before its end (%s at the time: %s)", printed.job, printed.stopped.Code, printed.stopped.Message))
 	case exit.Running:
 		status = "still running as job " + printed.job + "; read_job waits for the rest"
 	case exit.Signal != "":
@@ -111,7 +115,8 @@ func (c *call) sayOutcome(printed *output, exit api.Exit, err error) error {
 	if err == nil || shown != "" {
 		c.say("%s", strings.TrimRight(status+"\n"+shown, "\n"))
 	}
-	if printed.reached && !printed.paging && next > 0 {
+	// The reply to a call that was cancelled is never read.
+	if printed.reached && !printed.paging && next > 0 && !errors.Is(err, context.Canceled) {
 		c.told.Store(printed.job, next)
 	}
 	return err
@@ -145,14 +150,23 @@ type readJobArguments struct {
 
 func (c *call) readJob(ctx context.Context, arguments readJobArguments) error {
 	look := arguments.screenRequest()
+	if arguments.Offset != nil {
+		look.For, look.Printed = 0, 4*pageSize
+	}
 	screen, err := api.Look.Call(ctx, c.client, look)
 	if err != nil {
 		return err
+	} else if screen.Shown != nil && look.Printed > 0 {
+		c.say("the last that job %s has printed:\n%s", screen.Job.ID, lastPage([]byte(overprint(string(screen.Shown.Printed))), pageSize).text)
+		return nil
 	} else if screen.Shown != nil {
 		c.sayScreen(screen)
 		return nil
 	}
-	printed := &output{job: screen.Job.ID, until: arguments.Until, paging: arguments.Offset != nil}
+	printed := &output{job: screen.Job.ID, paging: arguments.Offset != nil}
+	if screen.Job.Running() {
+		printed.until = arguments.Until
+	}
 	request := api.AttachRequest{JobRequest: api.JobRequest{Job: printed.job}, Watch: true}
 	if arguments.WaitSeconds != nil {
 		request.For = look.For
@@ -163,6 +177,12 @@ func (c *call) readJob(ctx context.Context, arguments readJobArguments) error {
 		request.From = told.(int64)
 	}
 	exit, err := c.client.AttachThrough(ctx, request, printed.streams())
+	if failure, _ := errors.AsType[*api.Error](err); failure != nil && printed.reached {
+		// Why the job was stopped is no failure of this call, and may be long past.
+		if now, _ := api.Look.Call(ctx, c.client, api.ScreenRequest{JobRequest: request.JobRequest}); now.Job.Failure != nil {
+			printed.stopped, err = now.Job.Failure, nil
+		}
+	}
 	return c.sayOutcome(printed, exit, err)
 }
 
@@ -183,13 +203,16 @@ func (c *call) sayScreen(screen api.Screen) {
 	if agent, _ := job.Driver.Split(); job.Driver != "" && agent != c.client.Agent {
 		status += "; " + string(job.Driver) + " has control"
 	}
+	if shown.Scrolled {
+		status += "; read_job with offset 0 gives what has scrolled off"
+	}
 	c.say("%s\n%s", text.Visible(status), lastPage([]byte(shown.Text), pageSize).text)
 }
 
 type typeArguments struct {
 	waitArguments
 	Text string   `json:"text,omitempty" jsonschema:"A newline in it is Enter"`
-	Keys []string `json:"keys,omitempty" jsonschema:"Pressed after the text: enter, tab, esc, backspace, up, down, left, right, home, end, pageup, pagedown, or such as ctrl-c"`
+	Keys []string `json:"keys,omitempty" jsonschema:"Pressed after the text: enter, tab, esc, backspace, delete, up, down, left, right, home, end, pageup, pagedown, or such as ctrl-c"`
 }
 
 func (c *call) typeInto(ctx context.Context, arguments typeArguments) error {
@@ -214,7 +237,7 @@ func keyNamed(name string) (key string, known bool) {
 		return string(letter[0] & 0x1f), true
 	}
 	key, known = map[string]string{
-		"enter": "\r", "tab": "\t", "esc": "\x1b", "escape": "\x1b", "backspace": "\x7f", "space": " ",
+		"enter": "\r", "tab": "\t", "esc": "\x1b", "escape": "\x1b", "backspace": "\x7f", "delete": "\x1b[3~", "space": " ",
 		"up": "\x1b[A", "down": "\x1b[B", "right": "\x1b[C", "left": "\x1b[D", "home": "\x1b[H", "end": "\x1b[F", "pageup": "\x1b[5~", "pagedown": "\x1b[6~",
 	}[name]
 	return key, known

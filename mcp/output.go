@@ -1,9 +1,10 @@
 package mcp
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 
 	"ibeji/internal/api"
@@ -27,6 +28,8 @@ type output struct {
 	start, end, written int64
 	// reached is set once the job has been heard from.
 	reached bool
+	// stopped says why ibeji ended it, if it did.
+	stopped *api.Error
 }
 
 func (o *output) streams() api.Streams {
@@ -44,9 +47,10 @@ func (o *output) Write(data []byte) (int, error) {
 	if o.end == o.start+int64(len(o.head)) {
 		o.head = append(o.head, data[:min(len(data), pageSize+1-len(o.head))]...)
 	}
-	searched := max(len(o.tail)-len(o.until), 0)
+	// Colours can come between its letters.
+	searched := max(len(o.tail)-len(o.until)-256, 0)
 	o.tail, o.end = append(o.tail, data...), o.end+int64(len(data))
-	found := o.until != "" && bytes.Contains(o.tail[searched:], []byte(o.until))
+	found := o.until != "" && strings.Contains(render(o.tail[searched:]).text, o.until)
 	if len(o.tail) > 8*pageSize {
 		o.tail = append(o.tail[:0], o.tail[len(o.tail)-pageSize:]...)
 	}
@@ -78,18 +82,34 @@ func (o *output) show(more bool) (shown string, next int64) {
 		pages = []page{first, last}
 		shown = endLine(first.text) + fmt.Sprintf("[%d bytes left out: read_job with job %q and offset %d reads on from here]\n", next-from-int64(last.size), o.job, from) + last.text
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(shown) + outputRemark(pages), next
+	return overprint(shown) + outputRemark(pages, o.head), next
 }
 
-func outputRemark(pages []page) string {
-	for _, p := range pages {
-		if p.binary {
-			return "[to get it, send it to a file there, and use read_remote_file or copy_files]"
-		} else if p.spelled {
-			return "\n[" + spelledRemark + "]"
-		}
+// overprint keeps the last state of each line that was drawn again and again, as a progress bar is.
+func overprint(output string) string {
+	lines := strings.Split(output, "\n")
+	for i, line := range lines {
+		line = strings.TrimRight(line, "\r")
+		lines[i] = line[strings.LastIndexByte(line, '\r')+1:]
+	}
+	return strings.Join(lines, "\n")
+}
+
+func outputRemark(pages []page, start []byte) string {
+	if slices.ContainsFunc(pages, func(p page) bool { return p.binary > 0 }) {
+		return fmt.Sprintf("\n[binary data (%s) is not shown: have commands write it to a file]", kindOf(start))
+	} else if slices.ContainsFunc(pages, func(p page) bool { return p.spelled }) {
+		return "\n[" + spelledRemark + "]"
 	}
 	return ""
+}
+
+// kindOf names data that is not UTF-8 text.
+func kindOf(data []byte) string {
+	if kind := http.DetectContentType(data); kind != "text/plain; charset=utf-8" {
+		return kind
+	}
+	return "of no known kind, or text in an old encoding"
 }
 
 func endLine(s string) string { return strings.TrimSuffix(s, "\n") + "\n" }

@@ -3,8 +3,8 @@ package mcp
 import (
 	"bytes"
 	"fmt"
-	"net/http"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
@@ -18,44 +18,62 @@ const pageSize = 18_000
 // page is some bytes as a model can read them.
 type page struct {
 	text string
-	// size is how many bytes it stands for.
-	size int
-	// binary is set if they are no text at all. Otherwise, spelled is set if some had to be written
-	// as \xNN, and stripped if escape sequences were removed.
-	binary, spelled, stripped bool
+	// size is how many bytes it stands for, and binary how many of those are only counted.
+	size, binary int
+	// spelled is set if some had to be written as \xNN, and stripped if escape sequences were removed.
+	spelled, stripped bool
 }
 
+// render goes line by line, so that neither binary data nor an escape that never ends hides the text around it.
 func render(data []byte) page {
 	p := page{size: len(data)}
 	var out strings.Builder
-	odd := 0
-	for line := range bytes.Lines(data) {
-		var spelled strings.Builder
-		for len(line) > 0 {
-			r, size := utf8.DecodeRune(line)
-			if r == utf8.RuneError && size == 1 || r < ' ' && !strings.ContainsRune("\t\n\r\f\b\a\x1b", r) {
-				odd++
-				fmt.Fprintf(&spelled, `\x%02x`, line[0])
-			} else {
-				spelled.Write(line[:size])
-			}
-			line = line[size:]
+	run := 0
+	endRun := func() {
+		if run > 0 {
+			fmt.Fprintf(&out, "[%d bytes of binary data]\n", run)
 		}
-		// Line by line, so that a sequence which is never ended hides no more than that.
-		shown, ended := strings.CutSuffix(spelled.String(), "\n")
-		if strings.Contains(shown, "\x1b") {
+		p.binary, run = p.binary+run, 0
+	}
+	for line := range bytes.Lines(data) {
+		shown, odd, nuls := spell(bytes.TrimSuffix(line, []byte("\n")))
+		// NULs alone may only be separators, as from find -print0.
+		if odd-nuls > max(len(line)/5, 4) || nuls > max(len(line)/2, 4) || run > 0 && odd > 0 {
+			run += len(line)
+			continue
+		}
+		if endRun(); strings.Contains(shown, "\x1b") {
 			shown, p.stripped = ansi.Strip(shown), true
 		}
-		if out.WriteString(shown); ended {
+		if out.WriteString(shown); line[len(line)-1] == '\n' {
 			out.WriteByte('\n')
 		}
+		p.spelled = p.spelled || odd > 0
 	}
-	if p.binary = odd > 8 && odd > len(data)/5; p.binary {
-		p.text = fmt.Sprintf("[binary data: %s]\n", http.DetectContentType(data))
-	} else {
-		p.text, p.spelled = out.String(), odd > 0
-	}
+	endRun()
+	p.text = out.String()
 	return p
+}
+
+// spell writes out the bytes that are no text, and counts them.
+func spell(line []byte) (_ string, odd, nuls int) {
+	var out strings.Builder
+	for len(line) > 0 {
+		r, size := utf8.DecodeRune(line)
+		// A bell can end an escape sequence.
+		isText := !unicode.IsControl(r) || strings.ContainsRune("\t\r\f\x1b", r) || r == '\a' && strings.Contains(out.String(), "\x1b]")
+		if isText && (r != utf8.RuneError || size > 1) {
+			out.Write(line[:size])
+		} else {
+			size, odd = 1, odd+1
+			fmt.Fprintf(&out, `\x%02x`, line[0])
+		}
+		if r == 0 {
+			nuls++
+		}
+		line = line[size:]
+	}
+	return out.String(), odd, nuls
 }
 
 // firstPage renders the start of data in at most limit bytes. If more follows, it ends between
@@ -87,8 +105,11 @@ func lastPage(data []byte, limit int) page {
 	}
 }
 
-// wholeCharacters leaves off a last character that has not all arrived.
+// wholeCharacters leaves off a last character, or a change of colour, that has not all arrived.
 func wholeCharacters(data []byte) []byte {
+	if escape := bytes.LastIndexByte(data, 0x1b); escape >= max(len(data)-32, 0) && len(bytes.Trim(data[escape+1:], "[;?0123456789")) == 0 {
+		return data[:escape]
+	}
 	for start := len(data) - 1; start >= max(len(data)-utf8.UTFMax, 0); start-- {
 		if utf8.RuneStart(data[start]) && !utf8.FullRune(data[start:]) {
 			return data[:start]
@@ -105,7 +126,7 @@ func fromCharacter(data []byte) []byte {
 	return data
 }
 
-const spelledRemark = `bytes that are not UTF-8 text are written as \xNN`
+const spelledRemark = `bytes that are not UTF-8 text, or are controls, are written as \xNN`
 
 // fitLines joins as many lines as fit in a page, with nothing in them left invisible.
 func fitLines(lines []string) (joined string, count int) {

@@ -47,7 +47,7 @@ type server struct {
 
 // Serve speaks on stdin and stdout until the client leaves.
 func Serve(ctx context.Context, options Options) error {
-	return newServer(options).sdk.Run(ctx, &sdk.StdioTransport{})
+	return newServer(options).sdk.Run(ctx, &sdk.StdioTransport{MaxLineLength: 8 * api.MaxMessage})
 }
 
 func newServer(options Options) *server {

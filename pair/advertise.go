@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/mdns"
@@ -43,6 +44,9 @@ type Discovery struct {
 	// pairing, and otherwise nothing.
 	Trust  *Trust
 	Pairer *Pairer
+
+	// trouble says why an interface is not being answered on, if one is not.
+	trouble atomic.Pointer[error]
 }
 
 // Advertise answers queries on every suitable interface until ctx ends. It starts
@@ -51,13 +55,16 @@ func (d *Discovery) Advertise(ctx context.Context) {
 	for !d.Off && ctx.Err() == nil {
 		interfaces := d.interfaces()
 		var servers []*mdns.Server
+		var failures error
 		for _, each := range interfaces {
 			if server, err := d.serve(each); err == nil {
 				servers = append(servers, server)
 			} else {
 				slog.Warn("advertising by mDNS", "interface", each.Name, "error", err)
+				failures = fmt.Errorf("on %s, %w", each.Name, err)
 			}
 		}
+		d.trouble.Store(&failures)
 		for changed := false; !changed; {
 			before := time.Now().Round(0)
 			changed = !sleep(ctx, checkInterfacesEvery) || time.Since(before) > 3*checkInterfacesEvery || fmt.Sprint(d.interfaces()) != fmt.Sprint(interfaces)
@@ -66,6 +73,17 @@ func (d *Discovery) Advertise(ctx context.Context) {
 			_ = server.Shutdown()
 		}
 	}
+}
+
+// Answering returns the names of the interfaces that mDNS is used on, and why one of them fails, if it does.
+func (d *Discovery) Answering() (names []string, err error) {
+	for _, each := range d.interfaces() {
+		names = append(names, each.Name)
+	}
+	if trouble := d.trouble.Load(); trouble != nil {
+		err = *trouble
+	}
+	return names, err
 }
 
 func (d *Discovery) interfaces() []lan.Interface {

@@ -63,13 +63,38 @@ func LoadIdentity(dir state.Dir, wantKeychain bool) (ssh.Signer, error) {
 	return loadIdentity(dir, systemKeychain(), wantKeychain)
 }
 
-func loadIdentity(dir state.Dir, keychain keyStore, wantKeychain bool) (ssh.Signer, error) {
-	file := state.File[identityRecord]{Path: dir.Path("identity.json"), Version: 1, Check: func(record identityRecord) error {
+// CheckIdentity reads the key again as the next start would, and returns where it is kept.
+func CheckIdentity(dir state.Dir, running ssh.PublicKey) (where string, err error) {
+	record, known, err := identityFile(dir).Load()
+	if err == nil && (!known || !transport.SameKey(record.Key, running)) {
+		err = api.Errorf(api.BadState, "%s is missing, or records another key than the one in use", identityFile(dir).Path).
+			Hintf("restore it from a backup; or else run `ibeji daemon --stop`, and pair again if the twin no longer knows this machine")
+	}
+	if err == nil {
+		_, err = LoadIdentity(dir, false)
+	}
+	return map[storeName]string{inFile: dir.Path("id_ed25519"), inKeychain: "the Keychain"}[record.Store], err
+}
+
+// ForgetIdentity takes the key out of the keychain, if that is where it was put.
+func ForgetIdentity(dir state.Dir) error {
+	if record, _, _ := identityFile(dir).Load(); record.Store != inKeychain || state.IsCustom() {
+		return nil
+	}
+	return removeFromKeychain()
+}
+
+func identityFile(dir state.Dir) state.File[identityRecord] {
+	return state.File[identityRecord]{Path: dir.Path("identity.json"), Version: 1, Check: func(record identityRecord) error {
 		if record.Key.PublicKey == nil {
 			return errors.New("it names no key")
 		}
 		return api.OneOf("key store", record.Store, []storeName{inFile, inKeychain})
 	}}
+}
+
+func loadIdentity(dir state.Dir, keychain keyStore, wantKeychain bool) (ssh.Signer, error) {
+	file := identityFile(dir)
 	record, known, err := file.Load()
 	if err != nil {
 		return nil, err

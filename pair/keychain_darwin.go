@@ -42,6 +42,16 @@ func (loginKeychain) save(key []byte) error {
 	return err
 }
 
+func removeFromKeychain() error {
+	_, err := patiently(func() ([]byte, error) {
+		return nil, keychain.DeleteGenericPasswordItem(keychainService, keychainAccount)
+	})
+	if errors.Is(err, keychain.ErrorItemNotFound) {
+		return nil
+	}
+	return err
+}
+
 // patiently bounds a call that may wait for ever on a dialog. The daemon exits
 // after a timeout, which ends the goroutine.
 func patiently(call func() ([]byte, error)) ([]byte, error) {

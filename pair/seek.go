@@ -1,6 +1,7 @@
 package pair
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -70,15 +71,22 @@ func (w *window) find(target string, say func(string)) ([]netip.AddrPort, error)
 		}
 	})
 	found := slices.Collect(maps.Values(machines))
+	nearby := []api.Nearby{}
+	for _, seen := range found {
+		nearby = append(nearby, api.Nearby{Name: seen.Name, Address: seen.Addresses[0].String()})
+	}
+	slices.SortFunc(nearby, func(a, b api.Nearby) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Address, b.Address))
+	})
+	w.person.Sighted(nearby)
 	switch {
 	case len(found) == 1:
 		return found[0].Addresses, nil
 	case len(found) > 1:
 		var names []string
-		for _, seen := range found {
-			names = append(names, seen.Name+" ("+seen.Addresses[0].String()+")")
+		for _, each := range nearby {
+			names = append(names, each.Name+" ("+each.Address+")")
 		}
-		slices.Sort(names)
 		say("several machines are pairing: " + strings.Join(names, ", ") + "; choose with `ibeji pair NAME` or its address")
 	case target != "":
 		if addresses, err := Resolve(w.ctx, target); err == nil {

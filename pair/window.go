@@ -24,6 +24,8 @@ type Person interface {
 	// Confirm shows the digits and waits for an answer, or for ctx.
 	Confirm(ctx context.Context, question api.PairEvent) (match bool, err error)
 	Noticef(format string, args ...any)
+	// Sighted is given the machines that are pairing, after each look for them.
+	Sighted([]api.Nearby)
 }
 
 // Pairer runs the pairing window.

@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,11 +22,11 @@ type document struct {
 
 func parseJSON(content string) (*document, error) {
 	d := &document{newline: userfile.LineEnding(content), indent: "  "}
-	if strings.TrimSpace(content) == "" {
-		content = "{}" + d.newline
-	}
 	var err error
-	if d.root, err = hujson.Parse([]byte(content)); err != nil {
+	// This parses only if the file has nothing but comments.
+	if d.root, err = hujson.Parse([]byte(content + d.newline + "{}" + d.newline)); err == nil {
+		d.root.BeforeExtra = bytes.TrimLeft(d.root.BeforeExtra, " \r\n")
+	} else if d.root, err = hujson.Parse([]byte(content)); err != nil {
 		return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
 	}
 	if top, ok := d.root.Value.(*hujson.Object); ok && len(top.Members) > 0 {

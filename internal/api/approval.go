@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Choice is an answer to a prompt.
 type Choice string
@@ -29,6 +32,12 @@ type Approval struct {
 	Choices []Choice  `json:"choices"`
 	Expires time.Time `json:"expires"`
 }
+
+// Offers reports whether the prompt takes an answer.
+func (a Approval) Offers(choice Choice) bool { return slices.Contains(a.Choices, choice) }
+
+// AlwaysLabel marks the detail that says what the answer Always would cover.
+const AlwaysLabel = "always"
 
 // Detail is one labelled line of a prompt.
 type Detail struct {

@@ -23,6 +23,50 @@ type Daemon struct {
 	PID         int      `json:"pid"`
 	Fingerprint string   `json:"fingerprint"`
 	Addresses   []string `json:"addresses"`
+	// Executable is its path, and Service is set if the system's service manager started it.
+	Executable string `json:"executable"`
+	Service    bool   `json:"service"`
+}
+
+// HandOverRequest has the daemon make way, once no work would be cut off.
+type HandOverRequest struct {
+	// Executable is the ibeji that it is to become. With none it ends.
+	Executable string `json:"executable,omitempty"`
+}
+
+// Describe implements Describer.
+func (r HandOverRequest) Describe() string { return r.Executable }
+
+// Verdict is how a check went.
+type Verdict string
+
+// The verdicts. A warning is about what works, but could work better.
+const (
+	Passed  Verdict = "ok"
+	Warning Verdict = "warning"
+	Failing Verdict = "failed"
+	Skipped Verdict = "skipped"
+)
+
+// Finding is one of the doctor's checks. Each warning and failure has a Fix.
+type Finding struct {
+	Check  string  `json:"check"`
+	Status Verdict `json:"status"`
+	Detail string  `json:"detail"`
+	Fix    string  `json:"fix,omitempty"`
+	// Fixed is set if it failed, and has been mended.
+	Fixed bool `json:"fixed,omitempty"`
+}
+
+// FindingOf is a check that has failed for this reason.
+func FindingOf(check string, err error) Finding {
+	return Finding{Check: check, Status: Failing, Detail: AsError(err).Message, Fix: AsError(err).Hint}
+}
+
+// Dialled is where the twin reached this machine, or why it could not.
+type Dialled struct {
+	Address string `json:"address,omitempty"`
+	Problem *Error `json:"problem,omitempty"`
 }
 
 // LinkStatus is "live", or the Code that a call to the device would fail with.
@@ -41,6 +85,7 @@ type Device struct {
 	// LocalMode is how this machine treats the device.
 	LocalMode   Mode    `json:"local_mode"`
 	Fingerprint string  `json:"fingerprint"`
+	Version     string  `json:"version,omitempty"`
 	RoundTripMS float64 `json:"round_trip_ms,omitempty"`
 	Problem     *Error  `json:"problem,omitempty"`
 }
@@ -67,16 +112,25 @@ type PairRequest struct {
 	// Target is a name or HOST[:PORT]. Empty means whoever else is pairing.
 	Target string `json:"target,omitempty"`
 	Mode   Mode   `json:"mode,omitempty"`
+	// Nearby asks for events that list the machines which are pairing.
+	Nearby bool `json:"nearby,omitempty"`
 }
 
 // Describe implements Describer.
 func (r PairRequest) Describe() string { return r.Target }
 
-// PairEvent asks the person to compare digits or, with none, drops the question.
+// PairEvent asks the person to compare digits or, with none, drops the question. One with Nearby says nothing else.
 type PairEvent struct {
+	Nearby  *[]Nearby `json:"nearby,omitempty"`
+	Name    string    `json:"name"`
+	Address string    `json:"address"`
+	Digits  string    `json:"digits,omitempty"`
+}
+
+// Nearby is a machine that says it is pairing. Nothing of that is proved.
+type Nearby struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
-	Digits  string `json:"digits,omitempty"`
 }
 
 // PairAnswer repeats the digits, so that it cannot answer a later attempt.

@@ -91,7 +91,7 @@ func AsError(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		return known
 	}
-	return Errorf(Failed, "%v", err).Hintf("try again; `ibeji trace --errors` and logs/daemon.log in the state folder may say more")
+	return Errorf(Failed, "%v", err).Hintf("try again; `ibeji doctor` and `ibeji trace --errors` may say more")
 }
 
 // Is reports whether err has this code.

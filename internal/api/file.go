@@ -11,6 +11,8 @@ import (
 // PathRequest names a path on the device. "~/x" and "x" start from its home.
 type PathRequest struct {
 	Path Raw `json:"path"`
+	// InSync waits for the space that holds the path, if one does: first, and again after a change.
+	InSync bool `json:"in_sync,omitempty"`
 }
 
 // Describe implements Describer.
@@ -72,7 +74,7 @@ type FileInfo struct {
 
 // SearchRequest searches files. Its output is what MatchReader reads.
 type SearchRequest struct {
-	Path Raw `json:"path"`
+	PathRequest
 	// Pattern is in RE2's syntax, unless it is Literal.
 	Pattern    Raw  `json:"pattern"`
 	Literal    bool `json:"literal,omitempty"`

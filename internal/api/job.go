@@ -83,9 +83,12 @@ type ScreenRequest struct {
 	JobRequest
 	Keys Raw `json:"keys,omitempty"`
 	// For is the longest wait for the job to end, to show Until, or to be silent for Quiet.
+	// After Enter, Until counts only in what follows the line that was typed.
 	For   Duration `json:"for,omitempty"`
 	Until string   `json:"until,omitempty"`
 	Quiet Duration `json:"quiet,omitempty"`
+	// Printed asks for this many of the last bytes that led to the screen.
+	Printed int64 `json:"printed,omitempty"`
 }
 
 // Screen is a job as it now stands. Only a detached one with a terminal has Shown, while it runs.
@@ -99,4 +102,7 @@ type Shown struct {
 	Text   string `json:"text"`
 	Row    int    `json:"row"`
 	Column int    `json:"column"`
+	// Scrolled is set if lines have gone off the top.
+	Scrolled bool `json:"scrolled,omitempty"`
+	Printed  Raw  `json:"printed,omitempty"`
 }

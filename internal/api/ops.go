@@ -8,6 +8,8 @@ type Op[Request, Reply any] struct {
 	Name string
 	// Streams is set when output or events come before the reply.
 	Streams bool
+	// Passive is set for one that only follows something, and so is taken up again after a restart.
+	Passive bool
 }
 
 // None is the request or reply of an operation that has nothing to say.
@@ -20,7 +22,7 @@ var (
 	Open = Op[OpenRequest, Opened]{Name: "open"}
 
 	Jobs     = Op[JobsRequest, []Job]{Name: "ps"}
-	Attach   = Op[AttachRequest, Exit]{Name: "attach", Streams: true}
+	Attach   = Op[AttachRequest, Exit]{Name: "attach", Streams: true, Passive: true}
 	Look     = Op[ScreenRequest, Screen]{Name: "screen"}
 	Kill     = Op[JobRequest, Job]{Name: "kill"}
 	HandBack = Op[JobRequest, Job]{Name: "hand-back"}
@@ -30,6 +32,10 @@ var (
 	Write  = Op[WriteRequest, Written]{Name: "write"}
 	Edit   = Op[EditRequest, Written]{Name: "edit"}
 	Search = Op[SearchRequest, Searched]{Name: "grep", Streams: true}
+
+	// These have the whole list as an event, at first and after each change.
+	FollowJobs  = Op[JobsRequest, None]{Name: "ps.follow", Streams: true, Passive: true}
+	FollowPorts = Op[None, None]{Name: "ports.follow", Streams: true, Passive: true}
 
 	Ports = Op[None, []Listener]{Name: "ports"}
 	Check = Op[CheckRequest, Checked]{Name: "check"}
@@ -46,7 +52,7 @@ var (
 	HoldTunnel = Op[TunnelRequest, None]{Name: "tunnel.hold", Streams: true}
 )
 
-// Operations behind copies, tunnels and stock ssh. All but Reach speak a protocol of
+// Operations behind copies, tunnels, stock ssh and the doctor. Those that stream speak a protocol of
 // their own on the call's input and output.
 var (
 	CopyHalf = Op[CopyRequest, Copied]{Name: "twin.copy", Streams: true}
@@ -55,12 +61,16 @@ var (
 	Forward = Op[PortRequest, None]{Name: "twin.forward", Streams: true}
 	// Reach passes the gate as Forward would, and says what is there.
 	Reach = Op[PortRequest, Reached]{Name: "twin.reach"}
+	// DialBack has the twin make a new connection to this machine, and drop it.
+	DialBack = Op[None, Dialled]{Name: "twin.dial"}
 )
 
 // Operations of this machine's daemon. No other machine can reach them.
 var (
 	Status    = Op[None, Daemon]{Name: "status"}
 	Stop      = Op[None, None]{Name: "stop"}
+	HandOver  = Op[HandOverRequest, None]{Name: "hand-over"}
+	Diagnose  = Op[None, []Finding]{Name: "doctor"}
 	Events    = Op[None, None]{Name: "events", Streams: true}
 	Trace     = Op[TraceRequest, None]{Name: "trace", Streams: true}
 	Devices   = Op[None, []Device]{Name: "devices"}
@@ -102,7 +112,7 @@ var (
 	OfferSpace  = Op[SpaceOffer, SpaceHalf]{Name: "twin.offer"}
 	AskSpace    = Op[SpaceRef, SpaceHalf]{Name: "twin.ask"}
 	WakeSpace   = Op[SpaceRef, None]{Name: "twin.wake"}
-	SyncSpace   = Op[SpaceRef, None]{Name: "twin.sync", Streams: true}
+	SyncSpace   = Op[SpaceRef, None]{Name: "twin.sync", Streams: true, Passive: true}
 	UnhaltSpace = Op[SpaceRef, None]{Name: "twin.resume"}
 	ForgetSpace = Op[SpaceRef, None]{Name: "twin.forget"}
 )

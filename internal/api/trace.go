@@ -48,6 +48,28 @@ type Entry struct {
 	DurationMS float64 `json:"duration_ms"`
 }
 
+// Result says how far the request came, and what became of it.
+func (e Entry) Result() string {
+	switch {
+	case e.Stage == Waiting:
+		return "waiting on " + e.Decision
+	case e.Stage == Allowed:
+		return e.Decision + ", started"
+	}
+	result, took := e.Outcome, time.Duration(e.DurationMS*float64(time.Millisecond))
+	if e.Code != "" {
+		result = string(e.Code) + ": " + result
+	}
+	if e.Decision != "" && e.Decision != string(e.Code) {
+		result = e.Decision + ", " + result
+	}
+	step := 100 * time.Millisecond
+	if took < time.Second {
+		step = 100 * time.Microsecond
+	}
+	return result + " (" + took.Round(step).String() + ")"
+}
+
 // TraceRequest selects entries, which arrive as the call's events, oldest first.
 type TraceRequest struct {
 	Since Duration `json:"since,omitempty"`
@@ -71,6 +93,7 @@ const (
 	PromptOpened   EventKind = "approval"
 	PromptClosed   EventKind = "approval_closed"
 	Traced         EventKind = "trace"
+	Announced      EventKind = "news"
 )
 
 // Event is one line of the event stream.
@@ -78,4 +101,11 @@ type Event struct {
 	Kind     EventKind `json:"kind"`
 	Approval *Approval `json:"approval,omitempty"`
 	Entry    *Entry    `json:"entry,omitempty"`
+	News     *News     `json:"news,omitempty"`
+}
+
+// News is something that a person would want to know now, such as an arrival in the inbox.
+type News struct {
+	Title string `json:"title"`
+	Text  string `json:"text"`
 }

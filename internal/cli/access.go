@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ibeji/internal/api"
+	"ibeji/internal/text"
 )
 
 func modeCommand() *cobra.Command {
@@ -41,7 +42,7 @@ func showMode(access api.Access) {
 	if access.Until.IsZero() {
 		say("%s", access.Mode)
 	} else {
-		say("%s until %s, then %s", access.Mode, clock(access.Until), access.Then)
+		say("%s until %s, then %s", access.Mode, text.Clock(access.Until), access.Then)
 	}
 	for _, grant := range access.Exceptions {
 		remark("except as set by `ibeji access`: %s", grant.Describe())

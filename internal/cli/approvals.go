@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ibeji/internal/api"
+	"ibeji/internal/text"
 )
 
 func approvalsCommand() *cobra.Command {
@@ -140,6 +141,6 @@ func describeRule(rule api.Rule) string {
 	return map[api.Choice]string{
 		api.Always:   api.RunRequest{Command: rule.Command, Cwd: rule.Cwd, Env: rule.Env}.Describe(),
 		api.InSpace:  "any command in the space that holds " + string(rule.Cwd),
-		api.ForATime: fmt.Sprintf("any %s until %s", strings.Join(api.Strings[string](rule.Capabilities), " and "), clock(rule.Expires)),
+		api.ForATime: fmt.Sprintf("any %s until %s", strings.Join(api.Strings[string](rule.Capabilities), " and "), text.Clock(rule.Expires)),
 	}[rule.Kind]
 }

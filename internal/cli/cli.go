@@ -55,7 +55,9 @@ func newRoot(args []string) *cobra.Command {
 		Short: "Use two computers as one",
 		Long: `ibeji pairs two computers on one network, so that you can use them as one.
 
-Start with "ibeji pair" on both, or see it work on this one with "ibeji demo".`,
+Run "ibeji" by itself on both, to pair them and then to see and steer all that goes on.
+"ibeji demo" shows it at work on this one.`,
+		RunE:          showOverview,
 		Version:       api.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -80,7 +82,7 @@ Start with "ibeji pair" on both, or see it work on this one with "ibeji demo".`,
 			approvalsCommand(), approveCommand(), denyCommand(), modeCommand(), accessCommand(), rulesCommand(),
 			pauseCommand(), resumeCommand(),
 		}},
-		{"This machine:", []*cobra.Command{traceCommand(), daemonCommand(), demoCommand()}},
+		{"This machine:", []*cobra.Command{doctorCommand(), traceCommand(), installCommand(), uninstallCommand(), daemonCommand(), demoCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

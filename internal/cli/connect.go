@@ -12,12 +12,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"ibeji/internal/api"
+	"ibeji/internal/autostart"
 	"ibeji/internal/host"
 	"ibeji/internal/state"
 )
 
-// handoverTime is how long to wait for another daemon to come up, or to go.
-const handoverTime = 15 * time.Second
+const (
+	// handoverTime is how long to wait for another daemon to come up, or to go.
+	handoverTime = 15 * time.Second
+	serviceTime  = 3 * time.Second
+)
 
 // connect returns a client that starts the daemon if it has to.
 func connect(device string) (api.Client, error) {
@@ -27,6 +31,9 @@ func connect(device string) (api.Client, error) {
 		Notice: func(notice string) { remark("ibeji: %s", notice) },
 	}
 	client.StartDaemon = func(ctx context.Context) error {
+		if startService(ctx, dir, client) {
+			return nil
+		}
 		// The lock may be held by a daemon that is just starting, or just stopping.
 		for giveUp := time.Now().Add(handoverTime); ; time.Sleep(20 * time.Millisecond) {
 			err := startDaemon(dir)
@@ -39,6 +46,21 @@ func connect(device string) (api.Client, error) {
 		}
 	}
 	return client, err
+}
+
+// startService reports whether there is a service, and it has brought a daemon up.
+// If it has not, a daemon that is started by hand can say why.
+func startService(ctx context.Context, dir state.Dir, client api.Client) bool {
+	service, none := autostart.Current()
+	if _, installed := service.Executable(); none != nil || !installed {
+		return false
+	} else if _, err := dir.LoadConfig(); err != nil || service.Start(ctx) != nil {
+		return false
+	}
+	for giveUp := time.Now().Add(serviceTime); !client.Answers() && time.Now().Before(giveUp); {
+		time.Sleep(5 * time.Millisecond)
+	}
+	return client.Answers()
 }
 
 // startDaemon starts one that outlives this command, and returns once it listens.

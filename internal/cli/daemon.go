@@ -20,8 +20,8 @@ import (
 )
 
 type daemonFlags struct {
-	listen, name             string
-	noMDNS, stop, background bool
+	listen, name                      string
+	noMDNS, stop, background, service bool
 }
 
 func daemonCommand() *cobra.Command {
@@ -38,7 +38,7 @@ if it is not running. The flags override config.toml for this run.`,
 				return err
 			}
 			if flags.stop {
-				return stopDaemon(cmd.Context(), dir)
+				return stopDaemon(cmd.Context())
 			}
 			if err = runDaemon(cmd, dir, flags); err != nil && flags.background {
 				tellStarter(api.AsError(err))
@@ -51,7 +51,8 @@ if it is not running. The flags override config.toml for this run.`,
 	cmd.Flags().BoolVar(&flags.noMDNS, "no-mdns", false, "neither look for other machines nor answer them by mDNS")
 	cmd.Flags().BoolVar(&flags.stop, "stop", false, "stop the running daemon")
 	cmd.Flags().BoolVar(&flags.background, "background", false, "report the start on stdout, and log only to the file")
-	_ = cmd.Flags().MarkHidden("background")
+	cmd.Flags().BoolVar(&flags.service, "service", false, "take over from a daemon that is running, and log only to the file")
+	_, _ = cmd.Flags().MarkHidden("background"), cmd.Flags().MarkHidden("service")
 	return cmd
 }
 
@@ -73,7 +74,8 @@ func runDaemon(cmd *cobra.Command, dir state.Dir, flags daemonFlags) error {
 
 	// Each of these is caught even if it was ignored, or jobs would inherit the ignoring.
 	stopOn, outlive := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}, []os.Signal{syscall.SIGPIPE}
-	if signal.Ignored(syscall.SIGHUP) {
+	underNohup := signal.Ignored(syscall.SIGHUP)
+	if underNohup {
 		stopOn, outlive = stopOn[:2], append(outlive, syscall.SIGHUP)
 	}
 	signal.Notify(make(chan os.Signal, 1), outlive...)
@@ -82,17 +84,44 @@ func runDaemon(cmd *cobra.Command, dir state.Dir, flags daemonFlags) error {
 	host.KeepDescriptorsPrivate()
 
 	var console io.Writer = os.Stderr
-	if flags.background {
+	if flags.background || flags.service {
 		console = io.Discard
 	}
 	daemon.LogTo(dir, console)
-	return daemon.Run(ctx, daemon.Options{Dir: dir, Config: config, Account: host.CurrentAccount(), Ready: func(name string, listen netip.AddrPort) {
+	options := daemon.Options{Dir: dir, Config: config, Account: host.CurrentAccount(), Service: flags.service}
+	options.Ready = func(name string, listen netip.AddrPort) {
 		slog.Info("listening", "name", name, "address", listen, "version", api.Version(), "pid", os.Getpid())
 		daemon.KeepCrashes(dir)
 		if flags.background {
 			tellStarter(nil)
 		}
-	}})
+	}
+	options.Become = func(lock *state.Lock, executable string) error {
+		if underNohup {
+			signal.Ignore(syscall.SIGHUP)
+		}
+		return lock.Become(executable, os.Args[1:])
+	}
+	err = daemon.Run(ctx, options)
+	for flags.service && api.Is(err, api.AlreadyRunning) && ctx.Err() == nil {
+		displace(ctx, dir)
+		err = daemon.Run(ctx, options)
+	}
+	if err != nil && flags.service {
+		slog.Error("the daemon cannot run", "error", err)
+	}
+	return err
+}
+
+// displace asks the daemon that holds the folder to end once it is idle, and waits for that.
+func displace(ctx context.Context, dir state.Dir) {
+	client := api.Client{Socket: dir.APISocket(), Via: "service"}
+	for asked := false; dir.Locked() && ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		if !asked {
+			_, err := api.HandOver.Call(ctx, client, api.HandOverRequest{})
+			asked = err == nil
+		}
+	}
 }
 
 // tellStarter is the other half of startDaemon.
@@ -100,20 +129,15 @@ func tellStarter(failure *api.Error) {
 	_ = json.NewEncoder(os.Stdout).Encode(api.Failure{Error: failure})
 }
 
-func stopDaemon(ctx context.Context, dir state.Dir) error {
-	client := api.Client{Socket: dir.APISocket(), Via: "cli"}
-	if !client.Answers() {
+func stopDaemon(ctx context.Context) error {
+	machine, err := thisMachine()
+	if err != nil {
+		return err
+	} else if !machine.Client.Answers() {
 		remark("the daemon is not running")
 		return nil
 	}
-	if _, err := api.Stop.Call(ctx, client, api.None{}); err != nil {
-		return err
-	}
-	// It has stopped once it lets go of the folder.
-	for giveUp := time.Now().Add(handoverTime); time.Now().Before(giveUp); time.Sleep(5 * time.Millisecond) {
-		if !dir.Locked() {
-			return nil
-		}
-	}
-	return api.Errorf(api.Failed, "a daemon is still running").Hintf("see %s", dir.Path("logs", "daemon.log"))
+	// Stopping is not an agent's work, which a pause would refuse.
+	machine.Client.Agent = ""
+	return machine.Stop(ctx)
 }

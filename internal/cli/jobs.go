@@ -42,7 +42,7 @@ func showJobs(jobs []api.Job) {
 		if each.Name != "" {
 			command = "[" + each.Name + "] " + command
 		}
-		rows = append(rows, []string{each.ID, each.Describe(), clock(each.Started), string(each.Who), cmp.Or(string(each.Driver), "-"), command})
+		rows = append(rows, []string{each.ID, each.Describe(), text.Clock(each.Started), string(each.Who), cmp.Or(string(each.Driver), "-"), command})
 	}
 	table(rows...)
 }

@@ -54,3 +54,10 @@ func (k *keyboard) drop() {
 	k.answer = nil
 	remark("")
 }
+
+// ended reports whether the input has, in which case an empty answer was no person's.
+func (k *keyboard) ended() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.closed
+}

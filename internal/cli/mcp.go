@@ -59,7 +59,7 @@ func mcpInstallCommand() *cobra.Command {
 				return err
 			}
 			var server agents.Server
-			if server.Executable, err = host.Executable(); err != nil {
+			if server.Executable, err = host.StableExecutable(); err != nil {
 				return err
 			}
 			if dir, _ := state.Locate(); state.IsCustom() {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -82,15 +81,6 @@ func table(rows ...[]string) {
 		fmt.Fprintln(columns, strings.Join(cells, "\t"))
 	}
 	columns.Flush()
-}
-
-// clock shows a moment as briefly as is still clear.
-func clock(moment time.Time) string {
-	moment = moment.Local()
-	if moment.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
-		return moment.Format(time.TimeOnly)
-	}
-	return moment.Format(time.DateTime)
 }
 
 func firstLine(s string) string {

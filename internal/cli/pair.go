@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"ibeji/internal/api"
+	"ibeji/internal/autostart"
 	"ibeji/internal/host"
 	"ibeji/internal/text"
 )
@@ -98,8 +100,32 @@ func pairUp(ctx context.Context, request api.PairRequest) error {
 		}
 	}
 	say("paired with %s; this machine is in %s mode", paired.Name, request.Mode)
+	offerService(ctx, keyboard, paired.Name)
 	remark("Try: ibeji run -- uname -a")
 	return nil
+}
+
+// lacksService reports whether one could be installed, and is not.
+func lacksService() bool {
+	service, none := autostart.Current()
+	_, installed := service.Executable()
+	return none == nil && !installed
+}
+
+// offerService only remarks on a failure, since the pairing stands.
+func offerService(ctx context.Context, keyboard *keyboard, twin string) {
+	if !lacksService() {
+		return
+	}
+	answered := make(chan string, 1)
+	keyboard.ask("Start ibeji at login, so that "+twin+" can always reach this machine? [Y/n] ", func(answer string) { answered <- answer })
+	if answer := <-answered; !slices.Contains([]string{"", "y", "yes"}, answer) || keyboard.ended() {
+		remark("`ibeji install` does that later.")
+	} else if installed, err := install(ctx); err != nil {
+		fmt.Fprint(os.Stderr, api.AsError(err).Report())
+	} else {
+		showInstalled(installed)
+	}
 }
 
 func askMode(keyboard *keyboard, twin string) api.Mode {

@@ -190,7 +190,7 @@ func spaceLogCommand() *cobra.Command {
 		return report(cmd, api.SpaceLog, "", request, func(lines []api.Activity) {
 			var rows [][]string
 			for _, line := range lines {
-				rows = append(rows, []string{clock(line.Time), "on " + line.Machine, line.Action, line.Path})
+				rows = append(rows, []string{text.Clock(line.Time), "on " + line.Machine, line.Action, line.Path})
 			}
 			table(rows...)
 		})

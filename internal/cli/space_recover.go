@@ -72,7 +72,7 @@ func trashCommand() *cobra.Command {
 			}
 			rows := [][]string{{"WHEN", "SIZE", "VERSION", "PATH"}}
 			for _, item := range items {
-				rows = append(rows, []string{clock(item.Time), text.Size(item.Size), item.Version, string(item.Path)})
+				rows = append(rows, []string{text.Clock(item.Time), text.Size(item.Size), item.Version, string(item.Path)})
 			}
 			table(rows...)
 		})
@@ -95,7 +95,7 @@ what went at another time.`,
 				remark("there was nothing to restore")
 			}
 			for _, item := range items {
-				say("restored %s, from %s", item.Path, clock(item.Time))
+				say("restored %s, from %s", item.Path, text.Clock(item.Time))
 			}
 		})
 	})

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"ibeji/internal/api"
+	"ibeji/internal/text"
 )
 
 const defaultTraceLength = 50
@@ -74,29 +74,5 @@ func showEntries(entries []api.Entry) {
 }
 
 func showEntry(entry api.Entry) {
-	var result string
-	switch {
-	case entry.Stage == api.Waiting:
-		result = "waiting on " + entry.Decision
-	case entry.Stage == api.Allowed:
-		result = entry.Decision + ", started"
-	case entry.Code != "":
-		result = fmt.Sprintf("%s: %s", entry.Code, entry.Outcome)
-	default:
-		result = entry.Outcome
-	}
-	if entry.Stage == api.Ended {
-		if entry.Decision != "" && entry.Decision != string(entry.Code) {
-			result = entry.Decision + ", " + result
-		}
-		result += fmt.Sprintf(" (%s)", roundOff(time.Duration(entry.DurationMS*float64(time.Millisecond))))
-	}
-	say("%s  %s → %s  %s  %s  ⇒ %s", clock(entry.Time), entry.Who, entry.Device, entry.Via, strings.TrimSpace(entry.Op+" "+entry.Request), result)
-}
-
-func roundOff(span time.Duration) time.Duration {
-	if span < time.Second {
-		return span.Round(100 * time.Microsecond)
-	}
-	return span.Round(100 * time.Millisecond)
+	say("%s  %s → %s  %s  %s  ⇒ %s", text.Clock(entry.Time), entry.Who, entry.Device, entry.Via, strings.TrimSpace(entry.Op+" "+entry.Request), entry.Result())
 }

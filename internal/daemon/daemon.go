@@ -22,6 +22,7 @@ import (
 	"ibeji/internal/lan"
 	"ibeji/internal/localapi"
 	"ibeji/internal/login"
+	"ibeji/internal/notify"
 	"ibeji/internal/op"
 	"ibeji/internal/place"
 	"ibeji/internal/ports"
@@ -41,6 +42,10 @@ type Options struct {
 	Dir     state.Dir
 	Config  state.Config
 	Account host.Account
+	// Service is set if the system's service manager started it.
+	Service bool
+	// Become turns the process into its successor, once all has stopped. It returns only if that fails.
+	Become func(lock *state.Lock, executable string) error
 	// Ready is called once every socket is listening.
 	Ready func(name string, listen netip.AddrPort)
 }
@@ -55,10 +60,12 @@ type daemon struct {
 	trace    *trace.Log
 	events   event.Hub
 	sockets  sockets
+	// successor is set if it has stopped to become that.
+	successor string
 }
 
 // Run is the daemon, from taking the state folder until ctx ends or it is told to stop.
-func Run(ctx context.Context, options Options) error {
+func Run(ctx context.Context, options Options) (err error) {
 	d := &daemon{Options: options, name: cmp.Or(options.Config.Name.Text, host.Name())}
 	if err := d.Dir.Prepare(); err != nil {
 		return err
@@ -68,6 +75,11 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer lock.Close()
+	defer func() {
+		if d.successor != "" && ctx.Err() == nil {
+			err = d.Become(lock, d.successor)
+		}
+	}()
 	if d.identity, err = pair.LoadIdentity(d.Dir, d.Config.Keychain && !state.IsCustom()); err != nil {
 		return err
 	}
@@ -98,10 +110,12 @@ func Run(ctx context.Context, options Options) error {
 	defer stop()
 	parts.Go(func() { lock.Watch(running, stop) })
 	parts.Go(func() { tendHeap(running) })
-	return d.serve(running, stop)
+	return d.serve(running, stop, func() {
+		cancel(&api.Error{Code: api.Unreachable, Message: "the daemon on " + d.name + " is making way for another", Hint: "try again in a moment", Cut: true})
+	})
 }
 
-func (d *daemon) serve(ctx context.Context, stop func()) error {
+func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 	executable, err := host.Executable()
 	if err != nil {
 		return err
@@ -150,15 +164,18 @@ func (d *daemon) serve(ctx context.Context, stop func()) error {
 	places, listeners := &place.Map{Machine: d.name, Home: d.Account.Home, State: string(d.Dir), Spaces: spaces.Roots}, &ports.Lister{}
 	commands := service.Commands{Machine: d.name, Profile: profile, Jobs: jobs, Gate: d.gate, Spaces: spaces, Ports: listeners, Browser: browser}
 	commands.Register(table)
-	service.Files{Places: places}.Register(table)
-	service.Copies{Places: places, Link: link, Tidying: &tidying}.Register(table)
+	service.Files{Places: places, Spaces: spaces}.Register(table)
+	service.Copies{Places: places, Link: link, Tidying: &tidying, Publish: d.events.Publish}.Register(table)
 	service.Ports{Machine: d.name, Lister: listeners, Tunnels: tunnels}.Register(table)
 	service.Tunnels{Manager: tunnels, Link: link}.Register(table)
 	service.Opener{Machine: d.name, Profile: profile, Tunnels: service.Tunnels{Manager: tunnels, Link: link}}.Register(table)
 	service.Spaces{Manager: spaces}.Register(table)
 	(&service.Info{Machine: d.name, Profile: profile}).Register(table)
 	service.Access{Gate: d.gate, Changed: link.Announce}.Register(table)
-	service.Daemon{Machine: d.name, Fingerprint: key.Fingerprint(), Listen: listen, Events: &d.events, Trace: d.trace, Stop: stop}.Register(table)
+	service.Doctor{Dir: d.Dir, Key: key, Trust: d.trust, Discovery: discovery, Link: link, Profile: profile, Spaces: spaces}.Register(table)
+	self := api.Daemon{Name: d.name, Version: api.Version(), PID: os.Getpid(), Fingerprint: key.Fingerprint(), Executable: executable, Service: d.Service}
+	next := &succession{dir: d.Dir, executable: executable, asked: make(chan string)}
+	service.Daemon{Self: self, Listen: listen, Events: &d.events, Trace: d.trace, Stop: stop, HandOver: next.ask}.Register(table)
 
 	spaces.Start(ctx)
 	defer spaces.Close()
@@ -169,11 +186,21 @@ func (d *daemon) serve(ctx context.Context, stop func()) error {
 	parts.Go(func() { discovery.Advertise(ctx) })
 	parts.Go(func() { stockssh.ServeAgent(ctx, d.sockets.agent, d.identity) })
 	parts.Go(func() { (&localapi.Server{Table: table, Link: link}).Serve(ctx, d.sockets.api) })
+	parts.Go(func() {
+		if successor, due := next.await(ctx, func() bool { return table.Idle() && jobs.Idle() }); due {
+			d.successor = successor
+			makeWay()
+		}
+	})
+	if d.Config.Notify {
+		// No process stands behind an answer from the desktop, which is the person's own.
+		parts.Go(func() { notify.Serve(ctx, notify.System(profile.Base), &d.events, table.Local(0, "")) })
+	}
 	d.Ready(d.name, listen)
 	parts.Wait()
 	link.Wait()
 	tunnels.Wait()
-	jobs.Wait()
+	jobs.Close()
 	slog.Info("stopped")
 	return nil
 }

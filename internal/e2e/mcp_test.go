@@ -106,6 +106,9 @@ func TestRepliesFitAModel(t *testing.T) {
 		flood := claude.run(`seq 10000000 12300000; printf '\033[31merror: it broke\033[m\r\n' >&2; exit 1`)
 		flood.says(`(?s)^exit 1\n10000000\n10000001\n.*\n\[206\d{5} bytes left out.*\n12300000\nerror: it broke$`)
 		id, offset := flood.says(`job "(\w+)"`), flood.says(`offset (\d+)`)
+		for range 40 {
+			claude.call("run_remote_command", arguments{"command": "true", "cwd": nil}).says("^exit 0$")
+		}
 		for range 2 {
 			at, _ := strconv.Atoi(offset)
 			offset = claude.call("read_job", arguments{"job": id, "offset": at}).says(fmt.Sprintf(`(?s)^[^\n]*\n%d\n.*again with offset (\d+)`, 10000000+at/9))
@@ -144,7 +147,9 @@ func TestRepliesFitAModel(t *testing.T) {
 		if shown, _ := claude.call("read_remote_file", arguments{"path": "shot.png"}).result().Content[0].(*sdk.ImageContent); shown == nil || !bytes.Equal(shown.Data, picture.Bytes()) {
 			t.Errorf("the picture came as %+v", shown)
 		}
-		claude.run("cat shot.png").says(`binary data: image/png`)
+		claude.run("cat shot.png").says(`binary data \(image/png\)`)
+		claude.run("echo before; head -c 8000 /dev/zero; echo; echo after").says(`^exit 0\nbefore\n\[8001 bytes of binary data\]\nafter\n`)
+		claude.run(`for i in 1 2 3; do printf "\r$i%%"; done; printf "\na\0b\a"`).says(`^exit 0\n3%\na\\x00b\\x07\n`)
 		claude.call("read_remote_file", arguments{"path": "blob"}).says(`^\[binary: .* 27000 bytes`)
 		claude.call("read_remote_file", arguments{"path": "latin"}).says(`^caf\\xe9\n\n\[bytes that are not UTF-8`)
 
@@ -283,6 +288,9 @@ func TestAgentsDay(t *testing.T) {
 		claude.call("list_remote_dir", arguments{}).says("^a.txt\t6 B\nb.txt\t5 B$")
 		claude.call("search_remote_files", arguments{"pattern": "MADE", "ignore_case": true, "glob": "*.txt"}).says("^b.txt:1:made$")
 
+		laptop.write("atlas/pkg/a.txt", "third")
+		claude.call("read_remote_file", arguments{"path": "a.txt"}).says("^third$")
+
 		var edits []reply
 		claude.call("write_remote_file", arguments{"path": "b.txt", "content": "a b c d e f"}).says("^replaced .*/elsewhere/pkg/b.txt")
 		for _, letter := range strings.Fields("a b c d e f") {
@@ -291,8 +299,8 @@ func TestAgentsDay(t *testing.T) {
 		for _, each := range edits {
 			each.says("changed")
 		}
-		claude.call("wait_for_sync", arguments{}).says("^atlas is in sync$")
 		laptop.holds("atlas/pkg/b.txt", "A B C D E F")
+		claude.call("wait_for_sync", arguments{}).says("^atlas is in sync$")
 
 		laptop.write("data/.env", "secret")
 		laptop.write("data/set", "1")
@@ -309,7 +317,7 @@ func TestAgentsDay(t *testing.T) {
 		laptop.curl(local).prints("404 page not found\n")
 		claude.call("open_tunnel", arguments{"port": port, "close": true}).says("^closed")
 
-		id := claude.call("run_remote_command", arguments{"command": "echo $$ >~/pid; echo ready; exec sleep 300", "detach": true}).says(jobID)
+		id := claude.call("run_remote_command", arguments{"command": "echo $$ >~/pid; printf 'rea\\033[1mdy'; exec sleep 300", "detach": true}).says(jobID)
 		claude.call("read_job", arguments{"job": id, "until": "ready"}).says("\nready$")
 		claude.call("list_remote_processes", arguments{}).says("^" + id + " running.*claude@laptop")
 		claude.call("kill_remote_process", arguments{"job": id}).says("signal TERM")
@@ -317,6 +325,28 @@ func TestAgentsDay(t *testing.T) {
 		claude.call("read_job", arguments{"job": id}).says(`^exit 143 \(signal TERM\)$`)
 		claude.call("type_into_job", arguments{"job": id, "text": "x"}).fails(api.Usage, "nothing was typed")
 	})
+}
+
+func TestAgentLearnsWhatBecameOfAJob(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	claude := goAgent(laptop, "")
+	cut := claude.run("echo $IBEJI_JOB >id; echo begun; echo $$ >pid; exec sleep 300")
+	desktop.pidIn("pid")
+	desktop.down()
+	claude.call("list_remote_dir", arguments{}).fails(api.Unreachable, "start its daemon|comes back|may have been done")
+	desktop.up()
+	cut.fails(api.Unreachable, "Do not start it again")
+	laptop.awaitStatus(api.Live)
+	claude.call("read_job", arguments{"job": strings.TrimSpace(desktop.read("id")), "offset": 0}).says(`ran, and was stopped before its end .*daemon.*\nbegun$`)
+
+	id := claude.call("run_remote_command", arguments{"command": "PS1='% ' sh", "terminal": true}).says(jobID)
+	claude.call("read_job", arguments{"job": id, "until": "%"}).says("%")
+	claude.call("type_into_job", arguments{"job": id, "text": "sleep 1; seq 100\n", "until": "% "}).says(`scrolled off\n(?s).*\n100\n%$`)
+	claude.call("read_job", arguments{"job": id, "offset": 0}).says(`\n1\n2\n3\n`)
+	desktop.ibeji("pause").ok()
+	eventually(t, "the job has ended", func() bool { return !laptop.job(id).Running() })
+	desktop.ibeji("resume").ok()
+	claude.call("read_job", arguments{"job": id}).says(`was stopped before its end \(paused`)
 }
 
 func TestAgentDrivesATerminal(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -153,8 +154,8 @@ func TestNoChannelReachesLocalOperations(t *testing.T) {
 		t.Fatalf("the operations are %q", names)
 	}
 	for _, name := range names {
-		remote := slices.Contains(strings.Fields("run info open ls cat grep ports check ps attach kill hand-back"), name) || strings.HasPrefix(name, "twin.")
-		if err := callAsTwin(t, client, api.Header{Op: name}); !remote && !api.Is(err, api.Denied) {
+		remote := slices.Contains(strings.Fields("run info open ls cat write edit grep ports ports.follow check ps ps.follow attach screen kill hand-back"), name) || strings.HasPrefix(name, "twin.")
+		if err := callAsTwin(t, client, api.Header{Op: name, Timeout: api.Duration(time.Second)}); !remote && !api.Is(err, api.Denied) {
 			t.Errorf("%s gave %v", name, err)
 		}
 	}

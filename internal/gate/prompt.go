@@ -53,7 +53,7 @@ func describe(request Request, open []api.Capability) api.Approval {
 	}
 	if action.Folder != "" {
 		approval.Choices = append(approval.Choices, api.Always)
-		approval.Details = append(approval.Details, api.Detail{Label: "always", Text: "would cover all in " + text.Visible(string(action.Folder)) + ", but for private files and .git"})
+		approval.Details = append(approval.Details, api.Detail{Label: api.AlwaysLabel, Text: "would cover all in " + text.Visible(string(action.Folder)) + ", but for private files and .git"})
 	}
 	if !action.InPerson {
 		approval.Choices = append(approval.Choices, api.ForATime)

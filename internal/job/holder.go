@@ -144,7 +144,11 @@ func (j *Job) putAway(dir string) {
 	kept := &j.output
 	if j.screen != nil {
 		kept = &output{path: filepath.Join(dir, outputFile)}
-		kept.add([]byte(strings.ReplaceAll(j.screen.shown().Text+"\n", "\n", "\r\n")), false)
+		last := j.screen.shown()
+		if last.Scrolled {
+			last.Text = "[earlier lines have scrolled off]\n" + last.Text
+		}
+		kept.add([]byte(strings.ReplaceAll(last.Text+"\n", "\n", "\r\n")), false)
 	}
 	if _, err := os.Stat(dir); err != nil {
 		return

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"ibeji/internal/api"
+	"ibeji/internal/host"
 	"ibeji/internal/state"
 )
 
@@ -54,7 +55,7 @@ type Keeper struct {
 func Start(ctx context.Context, dir state.Dir, executable, id string) *Keeper {
 	k := &Keeper{runner: runner{id: id}, ctx: ctx, dir: dir, executable: executable, jobs: map[string]*Job{}}
 	k.workers.Go(func() {
-		for ctx.Err() == nil {
+		for k.reapInherited(); ctx.Err() == nil; {
 			k.prune()
 			select {
 			case <-ctx.Done():
@@ -65,8 +66,41 @@ func Start(ctx context.Context, dir state.Dir, executable, id string) *Keeper {
 	return k
 }
 
-// Wait returns once the context has ended the jobs that live in the daemon.
-func (k *Keeper) Wait() { k.workers.Wait() }
+// Close waits until the context has ended the jobs that live in the daemon. It stores
+// those that it stopped, or that nobody has seen to the end, for the next daemon to tell of.
+func (k *Keeper) Close() {
+	k.workers.Wait()
+	k.jobsMu.Lock()
+	defer k.jobsMu.Unlock()
+	for id, j := range k.jobs {
+		j.change(func() {
+			if dir := k.held(id).dir; (!j.record.Seen || j.record.Failure != nil) && !j.record.Running() {
+				// One level at a time, so as not to bring back a state folder that was deleted.
+				_ = os.Mkdir(filepath.Dir(dir), 0o700)
+				_ = os.Mkdir(dir, 0o700)
+				j.putAway(dir)
+			}
+		})
+	}
+}
+
+// Idle reports whether every job that runs would outlast the daemon.
+func (k *Keeper) Idle() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return len(k.sessions) == 0
+}
+
+// reapInherited waits for the holders that this process started before it was upgraded in place.
+func (k *Keeper) reapInherited() {
+	for _, record := range k.List(k.ctx) {
+		if lineage := host.Lineage(record.PID); record.Running() && record.Detached && len(lineage) > 2 && lineage[2] == os.Getpid() {
+			// This ends with the holder, or with the daemon.
+			holder, _ := os.FindProcess(lineage[1])
+			go holder.Wait() //nolint:errcheck // It only reaps.
+		}
+	}
+}
 
 func (k *Keeper) held(id string) held { return held{k.dir.Path("jobs", id), k.dir.JobSocket(id)} }
 
@@ -157,6 +191,14 @@ func (k *Keeper) List(ctx context.Context) (records []Record) {
 	}
 	slices.SortFunc(records, func(a, b Record) int { return a.Started.Compare(b.Started) })
 	return records
+}
+
+// Detached returns the jobs that have a holder or had one, for when there is no daemon to ask.
+func Detached(ctx context.Context, dir state.Dir) (jobs []api.Job) {
+	for _, record := range (&Keeper{dir: dir}).List(ctx) {
+		jobs = append(jobs, record.Job)
+	}
+	return jobs
 }
 
 // Find returns a job by its ID, or a running shell by its name.

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"ibeji/internal/api"
 )
 
@@ -19,11 +21,12 @@ func (j *Job) Look(ctx context.Context, glance Glance) (screen api.Screen, err e
 	if j.screen != nil {
 		ctx, cancel := context.WithTimeout(ctx, time.Duration(glance.For))
 		defer cancel()
-		if glance.Keys != "" {
+		var before int64
+		if j.change(func() { before = j.output.End }); glance.Keys != "" {
 			err = j.typeAs(ctx, glance.Who, string(glance.Keys))
 		}
 		if err == nil {
-			screen.Shown = j.awaitScreen(ctx, glance.ScreenRequest)
+			screen.Shown = j.awaitScreen(ctx, glance.ScreenRequest, before)
 		}
 	} else if glance.Keys != "" {
 		err = errNoKeys
@@ -57,7 +60,7 @@ func (j *Job) typeAs(ctx context.Context, who api.Asker, keys string) error {
 	return nil
 }
 
-func (j *Job) awaitScreen(ctx context.Context, request api.ScreenRequest) *api.Shown {
+func (j *Job) awaitScreen(ctx context.Context, request api.ScreenRequest, before int64) *api.Shown {
 	wake := func() { j.change(func() {}) }
 	defer context.AfterFunc(ctx, wake)()
 	quiet := time.Duration(request.Quiet)
@@ -69,12 +72,35 @@ func (j *Job) awaitScreen(ctx context.Context, request api.ScreenRequest) *api.S
 	for heard, at := int64(-1), time.Now(); ctx.Err() == nil && j.record.Running(); j.changed.Wait() {
 		if heard != j.output.End {
 			heard, at = j.output.End, time.Now()
-			if silence.Reset(quiet); request.Until != "" && strings.Contains(j.screen.emulator.String(), request.Until) {
+			if silence.Reset(quiet); request.Until != "" && j.shows(request, before) {
 				break
 			}
 		} else if quiet > 0 && time.Since(at) >= quiet {
 			break
 		}
 	}
-	return j.screen.shown()
+	shown := j.screen.shown()
+	shown.Printed = api.Raw(j.printedSince(j.output.End - request.Printed))
+	return shown
+}
+
+// shows is not taken in by the echo of the keys, nor by the prompt that they were typed at.
+func (j *Job) shows(request api.ScreenRequest, before int64) bool {
+	entered := strings.Count(string(request.Keys), "\r")
+	if entered == 0 || j.screen.emulator.IsAltScreen() {
+		return (request.Keys == "" || j.output.End > before) && strings.Contains(j.screen.emulator.String(), request.Until)
+	}
+	lines := strings.SplitN(j.printedSince(before), "\n", entered+1)
+	return len(lines) > entered && strings.Contains(ansi.Strip(lines[entered]), request.Until)
+}
+
+// printedSince returns as much as is kept, which for a job with a screen is all in memory.
+func (j *Job) printedSince(from int64) string {
+	var printed strings.Builder
+	for from = max(from, j.output.Start); from < j.output.End; {
+		data, _, _ := j.output.read(from, nil)
+		printed.Write(data)
+		from += int64(len(data))
+	}
+	return printed.String()
 }

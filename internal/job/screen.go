@@ -112,7 +112,7 @@ func (s *screen) redraw() []byte {
 
 func (s *screen) shown() *api.Shown {
 	cursor := s.emulator.CursorPosition()
-	return &api.Shown{Text: strings.TrimRight(s.emulator.String(), " \n"), Row: cursor.Y + 1, Column: cursor.X + 1}
+	return &api.Shown{Text: strings.TrimRight(s.emulator.String(), " \n"), Row: cursor.Y + 1, Column: cursor.X + 1, Scrolled: !s.emulator.IsAltScreen() && s.emulator.ScrollbackLen() > 0}
 }
 
 // spell gives the cursor keys the form that the program has asked for.

@@ -21,6 +21,8 @@ type Visit struct {
 	Caller bool `json:"caller,omitempty"`
 	// Resumable is set if it can come back after a lost link.
 	Resumable bool `json:"resumable,omitempty"`
+	// Skims is set if it keeps only the ends of long output, and may come back for the rest.
+	Skims bool `json:"skims,omitempty"`
 	// Until, if set, is when it goes, and leaves the job to run on.
 	Until time.Time `json:"until,omitzero"`
 }
@@ -84,7 +86,7 @@ func (j *Job) View(ctx context.Context, visit Visit, streams api.Streams) (api.E
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	switch j.record.Seen = j.record.Seen || !v.gone && j.caller == v.id; {
+	switch j.record.Seen = j.record.Seen || !v.gone && j.caller == v.id && (!v.Skims || j.output.End < inMemory/2); {
 	case v.gone:
 		return api.Exit{}, context.Cause(ctx)
 	case j.record.Failure != nil:

@@ -91,8 +91,12 @@ func (t *Table) newCall(who api.Asker, device string, header api.Header, streams
 	return c
 }
 
-// guarded keeps a fault in one handler from taking the daemon down.
+// guarded counts the work, and keeps a fault in one handler from taking the daemon down.
 func (c *call) guarded(work func() (any, error)) (reply any, err error) {
+	if !c.table.operations[c.header.Op].passive {
+		c.table.working.Add(1)
+		defer c.table.working.Add(-1)
+	}
 	defer func() {
 		if fault := recover(); fault != nil {
 			slog.Error("a handler panicked", "op", c.header.Op, "panic", fault, "stack", string(debug.Stack()))

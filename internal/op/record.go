@@ -39,7 +39,10 @@ func (c *call) record(stage api.Stage) {
 }
 
 func (c *call) recordEnd(reply any, err error) {
-	if err != nil {
+	if c.operation.passive && api.Is(err, api.Abandoned) {
+		// That is how looking on ends.
+		c.entry.Outcome = "left"
+	} else if err != nil {
 		failure := api.AsError(err)
 		c.entry.Failed, c.entry.Code, c.entry.Outcome = true, api.Code(text.Shorten(string(failure.Code), maxName)), trace.Clean(failure.Message)
 	} else {

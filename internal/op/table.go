@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"ibeji/internal/api"
@@ -26,6 +27,8 @@ type Table struct {
 	StartedFor func(pid int) (api.Asker, bool)
 
 	operations map[string]operation
+	// working counts the calls that a restart would cut off.
+	working atomic.Int64
 }
 
 // Relay takes calls to other machines.
@@ -72,8 +75,8 @@ const (
 
 // operation is an entry of the table, with its types erased.
 type operation struct {
-	kind    kind
-	streams bool
+	kind             kind
+	streams, passive bool
 	// read decodes a request. Its plan is made only on the machine acted upon.
 	read func(json.RawMessage) (request any, plan func() (Plan[any], error), err error)
 	// reply decodes a relayed reply, for the trace.
@@ -114,6 +117,7 @@ func add[Request, Reply any](t *Table, kind kind, op api.Op[Request, Reply], mak
 	t.operations[op.Name] = operation{
 		kind:    kind,
 		streams: op.Streams,
+		passive: op.Passive || kind == query,
 		read: func(encoded json.RawMessage) (any, func() (Plan[any], error), error) {
 			request, err := decode[Request](op.Name, encoded)
 			return request, func() (Plan[any], error) {
@@ -151,6 +155,9 @@ func (t *Table) Shape(name string) (Shape, bool) {
 	operation, known := t.operations[name]
 	return Shape{ReadOnly: operation.kind == query, Streams: operation.streams}, known
 }
+
+// Idle reports whether no call is under way that a restart would cut off.
+func (t *Table) Idle() bool { return t.working.Load() == 0 }
 
 // Names lists the operations.
 func (t *Table) Names() []string { return slices.Sorted(maps.Keys(t.operations)) }

@@ -29,6 +29,8 @@ type Machine struct {
 	Env []string
 	// Enter, if set, is put before every command, as to enter a network namespace.
 	Enter []string
+	// Notify lets the next Configure leave the desktop's dialogs on.
+	Notify bool
 
 	daemon *exec.Cmd
 	exited chan error
@@ -50,7 +52,7 @@ func (m *Machine) Dir() state.Dir { return state.Dir(filepath.Join(m.Home, ".ibe
 
 // Configure writes the settings, which also bind a daemon that starts by itself.
 func (m *Machine) Configure(listen string, mdns bool) error {
-	return os.WriteFile(m.Dir().Path("config.toml"), fmt.Appendf(nil, "name = %q\nlisten = %q\nmdns = %t\n", m.Name, listen, mdns), 0o600)
+	return os.WriteFile(m.Dir().Path("config.toml"), fmt.Appendf(nil, "name = %q\nlisten = %q\nmdns = %t\nnotify = %t\n", m.Name, listen, mdns, m.Notify), 0o600)
 }
 
 // Command returns a command that runs on the machine. "ibeji" means Binary.

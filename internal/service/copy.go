@@ -12,6 +12,7 @@ import (
 	"ibeji/internal/copier"
 	"ibeji/internal/gate"
 	"ibeji/internal/op"
+	"ibeji/internal/paths"
 	"ibeji/internal/place"
 	"ibeji/internal/text"
 )
@@ -21,6 +22,7 @@ type Copies struct {
 	Places  *place.Map
 	Link    *client.Link
 	Tidying *sync.WaitGroup
+	Publish func(api.Event)
 }
 
 // Register adds the operations to a table.
@@ -34,7 +36,7 @@ func (c Copies) Register(table *op.Table) {
 		// What it would write is known only from the listing, and is asked about then.
 		return op.Plan[api.Copied]{
 			Action: gate.Action{Needs: []api.Capability{api.CanWrite}, Standing: true},
-			Do:     func(ctx context.Context, call op.Call) (api.Copied, error) { return take(ctx, call, end) },
+			Do:     func(ctx context.Context, call op.Call) (api.Copied, error) { return c.take(ctx, call, end) },
 		}, nil
 	})
 }
@@ -128,7 +130,7 @@ func outlastCaller(ctx context.Context) (context.Context, func()) {
 }
 
 // take is the twin's upload.
-func take(ctx context.Context, call op.Call, end *copier.End) (api.Copied, error) {
+func (c Copies) take(ctx context.Context, call op.Call, end *copier.End) (api.Copied, error) {
 	conn := copier.NewConn(ctx, call.Input, call.Stdout)
 	plan, refusal := end.Hear(conn)
 	action := writeAction(plan)
@@ -141,7 +143,17 @@ func take(ctx context.Context, call op.Call, end *copier.End) (api.Copied, error
 	} else if refusal != nil {
 		return api.Copied{}, refusal
 	}
-	return plan.Receive(ctx, conn)
+	copied, err := plan.Receive(ctx, conn)
+	var arrived api.Some
+	for _, path := range copied.Landed {
+		if name, within := paths.Relative(string(path), c.Places.Find(copier.Inbox).Path); within && err == nil {
+			arrived.Add(name)
+		}
+	}
+	if arrived.Count > 0 {
+		c.Publish(api.Event{Kind: api.Announced, News: &api.News{Title: string(call.Who) + " has sent you something", Text: arrived.Brief().String() + " in " + copier.Inbox}})
+	}
+	return copied, err
 }
 
 // writeAction says all that approving a copy grants.

@@ -1,9 +1,9 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
-	"os"
 	"time"
 
 	"ibeji/internal/api"
@@ -15,12 +15,14 @@ import (
 
 // Daemon is the daemon's own operations: its status, its events, its trace, its end.
 type Daemon struct {
-	Machine     string
-	Fingerprint string
-	Listen      netip.AddrPort
-	Events      *event.Hub
-	Trace       *trace.Log
-	Stop        func()
+	// Self is its status, but for the addresses.
+	Self   api.Daemon
+	Listen netip.AddrPort
+	Events *event.Hub
+	Trace  *trace.Log
+	Stop   func()
+	// HandOver has it make way for an executable, or with none end, once it is idle.
+	HandOver func(ctx context.Context, executable string) error
 }
 
 // Register adds the operations to a table.
@@ -33,13 +35,17 @@ func (d Daemon) Register(table *op.Table) {
 		d.Stop()
 		return api.None{}, nil
 	})
+	op.Change(table, api.HandOver, func(request api.HandOverRequest) string {
+		return "replace this machine's daemon with " + cmp.Or(request.Executable, "another")
+	},
+		func(ctx context.Context, _ op.Call, request api.HandOverRequest) (api.None, error) {
+			return api.None{}, d.HandOver(ctx, request.Executable)
+		})
 }
 
 func (d Daemon) status(context.Context, op.Call, api.None) (api.Daemon, error) {
-	return api.Daemon{
-		Name: d.Machine, Version: api.Version(), PID: os.Getpid(), Fingerprint: d.Fingerprint,
-		Addresses: lan.Strings(lan.Addresses(d.Listen)),
-	}, nil
+	d.Self.Addresses = lan.Strings(lan.Addresses(d.Listen))
+	return d.Self, nil
 }
 
 func (d Daemon) events(ctx context.Context, call op.Call, _ api.None) (api.None, error) {

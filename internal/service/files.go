@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"math"
@@ -23,6 +24,7 @@ import (
 	"ibeji/internal/place"
 	"ibeji/internal/search"
 	"ibeji/internal/sftpd"
+	"ibeji/internal/space"
 )
 
 // listedAtOnce keeps an event of a listing far below the size of a frame.
@@ -31,6 +33,19 @@ const listedAtOnce = 256
 // Files lists, reads, writes and searches this machine's files, and serves SFTP.
 type Files struct {
 	Places *place.Map
+	Spaces *space.Manager
+}
+
+// catchUp only remarks on a failure: files can still be read and mended while their space is stuck.
+func (f Files) catchUp(ctx context.Context, call op.Call, request api.PathRequest, at place.Place) {
+	const longest = 10 * time.Second
+	if within := f.Spaces.Holding(at.Path); request.InSync && within != nil {
+		ctx, cancel := context.WithTimeoutCause(ctx, longest, fmt.Errorf("%s is still syncing", within.Name))
+		defer cancel()
+		if err := within.Barrier(ctx, space.Wait{AllowConflicts: true}); err != nil {
+			call.Noticef("%v, so the two machines may differ here", err)
+		}
+	}
 }
 
 // Register adds the operations to a table.
@@ -84,6 +99,7 @@ func reading[Reply any](f Files, verb string, request api.PathRequest, do func(c
 	at := f.Places.Find(string(request.Path))
 	action, err := readAction(verb, false, at)
 	return op.Plan[Reply]{Action: action, Do: func(ctx context.Context, call op.Call) (Reply, error) {
+		f.catchUp(ctx, call, request, at)
 		reply, err := do(ctx, call, at)
 		return reply, at.Explain(err)
 	}}, err
@@ -205,6 +221,7 @@ func (f Files) planSearch(request api.SearchRequest) (op.Plan[api.Searched], err
 	action, err := readAction("search", request.Private, at)
 	query, malformed := search.Compile(request)
 	return op.Plan[api.Searched]{Action: action, Do: func(ctx context.Context, call op.Call) (api.Searched, error) {
+		f.catchUp(ctx, call, request.PathRequest, at)
 		found, err := query.Run(ctx, at, f.Places.Spaces(), call.Stdout)
 		return found, at.Explain(err)
 	}}, errors.Join(err, malformed)

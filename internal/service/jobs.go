@@ -16,7 +16,12 @@ import (
 // registerJobs adds what is done to jobs that have been started. Which capability that
 // needs depends on whose they are, and so is asked once the caller is known.
 func (c Commands) registerJobs(table *op.Table) {
-	op.Gated(table, api.Jobs, onJobs(c.list))
+	op.Gated(table, api.Jobs, onJobs(func(ctx context.Context, call op.Call, request api.JobsRequest) ([]api.Job, error) {
+		return c.lister(ctx, call, request)()
+	}))
+	op.Gated(table, api.FollowJobs, onJobs(func(ctx context.Context, call op.Call, request api.JobsRequest) (api.None, error) {
+		return follow(ctx, call, c.lister(ctx, call, request))
+	}))
 	op.Gated(table, api.Attach, onJobs(c.attach))
 	op.Gated(table, api.Look, onJobs(c.look))
 	op.Gated(table, api.Kill, onJobs(c.ordering("stop", job.Order{})))
@@ -43,20 +48,25 @@ func owns(who api.Asker, record job.Record) bool {
 	return who == record.Who || who == api.Asker(machine)
 }
 
-func (c Commands) list(ctx context.Context, call op.Call, request api.JobsRequest) ([]api.Job, error) {
+// lister passes the gate, and returns what reads the jobs that the caller may see.
+func (c Commands) lister(ctx context.Context, call op.Call, request api.JobsRequest) (read func() ([]api.Job, error)) {
+	var refusal error
 	if request.All {
-		if _, err := call.Admit(gate.Action{Needs: []api.Capability{api.CanWatch}, Summary: "list everyone's jobs and shells here"}); err != nil {
-			return nil, err
-		}
+		_, refusal = call.Admit(gate.Action{Needs: []api.Capability{api.CanWatch}, Summary: "list everyone's jobs and shells here"})
 	}
-	all := request.All || call.Who == "" || c.Gate.Lets(call.Who, api.CanWatch)
-	jobs := []api.Job{}
-	for _, record := range c.Jobs.List(ctx) {
-		if all || owns(call.Who, record) {
-			jobs = append(jobs, record.Job)
+	return func() ([]api.Job, error) {
+		if refusal != nil {
+			return nil, refusal
 		}
+		all := request.All || call.Who == "" || c.Gate.Lets(call.Who, api.CanWatch)
+		jobs := []api.Job{}
+		for _, record := range c.Jobs.List(ctx) {
+			if all || owns(call.Who, record) {
+				jobs = append(jobs, record.Job)
+			}
+		}
+		return jobs, nil
 	}
-	return jobs, nil
 }
 
 func (c Commands) find(ctx context.Context, name string) (job.Handle, job.Record, error) {

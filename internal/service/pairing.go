@@ -65,7 +65,7 @@ func (p *Pairing) pair(ctx context.Context, call op.Call, request api.PairReques
 		return p.move(ctx, pairing, request.Target)
 	}
 	keeper := pair.Keeper{Keep: func(twin pair.Twin) error { return p.keep(twin, mode) }, Forget: p.Forget}
-	twin, err := p.Pairer.Pair(ctx, request.Target, person{call.Streams}, keeper)
+	twin, err := p.Pairer.Pair(ctx, request.Target, person{call.Streams, request.Nearby}, keeper)
 	if err != nil {
 		return api.Paired{}, err
 	}
@@ -137,7 +137,16 @@ func (p *Pairing) Restore() error {
 }
 
 // person is the caller of api.Pair, as the pairing window sees them.
-type person struct{ api.Streams }
+type person struct {
+	api.Streams
+	wantsNearby bool
+}
+
+func (p person) Sighted(nearby []api.Nearby) {
+	if p.wantsNearby {
+		_ = p.Emit(api.PairEvent{Nearby: &nearby})
+	}
+}
 
 func (p person) Confirm(ctx context.Context, question api.PairEvent) (bool, error) {
 	if err := p.Emit(question); err != nil {

@@ -26,11 +26,14 @@ type Ports struct {
 
 // Register adds the operations to a table.
 func (p Ports) Register(table *op.Table) {
+	listing := gate.Action{Needs: []api.Capability{api.CanRead}, Summary: "see which programs listen on which ports"}
 	op.Gated(table, api.Ports, func(api.None) (op.Plan[[]api.Listener], error) {
-		return op.Plan[[]api.Listener]{
-			Action: gate.Action{Needs: []api.Capability{api.CanRead}, Summary: "see which programs listen on which ports"},
-			Do:     func(ctx context.Context, _ op.Call) ([]api.Listener, error) { return p.Lister.All(ctx) },
-		}, nil
+		return op.Plan[[]api.Listener]{Action: listing, Do: func(ctx context.Context, _ op.Call) ([]api.Listener, error) { return p.Lister.All(ctx) }}, nil
+	})
+	op.Gated(table, api.FollowPorts, func(api.None) (op.Plan[api.None], error) {
+		return op.Plan[api.None]{Action: listing, Do: func(ctx context.Context, call op.Call) (api.None, error) {
+			return follow(ctx, call, func() ([]api.Listener, error) { return p.Lister.All(ctx) })
+		}}, nil
 	})
 	op.Gated(table, api.Forward, p.planForward)
 	op.Gated(table, api.Reach, p.planReach)

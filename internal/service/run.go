@@ -205,7 +205,7 @@ func (c Commands) run(ctx context.Context, call op.Call, request api.RunRequest,
 	if request.Servers && call.Who != "" {
 		defer announceServers(ctx, call, running, spec.ID, c.Ports)()
 	}
-	return running.View(ctx, job.Visit{Who: spec.Who, MayDrive: true, Caller: true, Resumable: request.ID != "", Until: call.Due}, call.Streams)
+	return running.View(ctx, job.Visit{Who: spec.Who, MayDrive: true, Caller: true, Resumable: request.ID != "", Skims: call.Via == "mcp", Until: call.Due}, call.Streams)
 }
 
 // notStarted answers as a shell would, where one has a status for the failure.

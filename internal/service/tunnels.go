@@ -69,9 +69,7 @@ func (t Tunnels) hold(ctx context.Context, call op.Call, request api.TunnelReque
 	}
 	if err == nil {
 		<-ctx.Done()
-		if err = context.Cause(ctx); api.Is(err, api.Abandoned) {
-			err = nil
-		}
+		err = unlessLeft(ctx)
 	}
 	return none, err
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
@@ -49,12 +50,21 @@ func (w *fileWriter) planWrite(request api.WriteRequest) (op.Plan[api.Written], 
 	at := w.Places.Find(string(request.Path))
 	written := api.Written{Path: api.Raw(at.Path), Size: len(request.Content)}
 	action, err := changeAction(fmt.Sprintf("write %s to %s", text.Size(int64(written.Size)), at.Path), at)
-	replaces := "nothing"
-	if stat, missing := at.Stat(); missing == nil {
-		replaces, written.Replaced = fmt.Sprintf("%s (%s)", at.Path, text.Size(stat.Size)), 1
-	}
-	action.AddDetail("replaces", replaces)
-	return op.Plan[api.Written]{Action: action, Do: func(context.Context, op.Call) (api.Written, error) {
+	// What it replaces is known only once its space has caught up, and is asked about then.
+	return op.Plan[api.Written]{Action: gate.Action{Needs: action.Needs, Standing: true}, Do: func(ctx context.Context, call op.Call) (api.Written, error) {
+		if strings.HasSuffix(string(request.Path), "/") {
+			return written, api.Errorf(api.Usage, "%s names a folder", request.Path).Hintf("give the path of a file in it, and the folder is made too")
+		}
+		w.catchUp(ctx, call, request.PathRequest, at)
+		replaces := "nothing"
+		if stat, missing := at.Stat(); missing == nil {
+			replaces, written.Replaced = fmt.Sprintf("%s (%s)", at.Path, text.Size(stat.Size)), 1
+		}
+		action.AddDetail("replaces", replaces)
+		if _, err := call.Admit(action); err != nil {
+			return written, err
+		}
+		defer w.catchUp(ctx, call, request.PathRequest, at)
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		return written, at.Explain(w.put(at, string(request.Content), written.Replaced > 0))
@@ -67,10 +77,9 @@ func (w *fileWriter) planEdit(request api.EditRequest) (op.Plan[api.Written], er
 	action.Needs = append(action.Needs, api.CanRead)
 	action.AddDetail(map[bool]string{false: "replaces", true: "replaces each"}[request.All], text.Shorten(request.Old, quoted))
 	action.AddDetail("with", text.Shorten(request.New, quoted))
-	if request.Old == "" {
-		err = api.Errorf(api.Usage, "the text to replace is empty").Hintf("give some of the file's text, or write the whole file")
-	}
-	do := func(context.Context, op.Call) (api.Written, error) {
+	do := func(ctx context.Context, call op.Call) (api.Written, error) {
+		w.catchUp(ctx, call, request.PathRequest, at)
+		defer w.catchUp(ctx, call, request.PathRequest, at)
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		content, count, err := w.edited(at, request)
@@ -85,6 +94,7 @@ func (w *fileWriter) planEdit(request api.EditRequest) (op.Plan[api.Written], er
 	// Nobody is asked about an edit that could only fail, where telling so takes no more than reading.
 	look, _ := readAction("read", false, at)
 	return op.Plan[api.Written]{Action: look, Do: func(ctx context.Context, call op.Call) (api.Written, error) {
+		w.catchUp(ctx, call, request.PathRequest, at)
 		_, _, err := w.edited(at, request)
 		if err == nil {
 			_, err = call.Admit(action)
@@ -122,6 +132,10 @@ func replaceText(content string, edit api.EditRequest) (string, int, error) {
 		edit.Old, edit.New = asCRLF.Replace(edit.Old), asCRLF.Replace(edit.New)
 	}
 	switch count := strings.Count(content, edit.Old); {
+	case edit.Old == "":
+		return "", 0, api.Errorf(api.Usage, "the text to replace is empty").Hintf("give some of the file's text, or write the whole file")
+	case count == 0 && !utf8.ValidString(content):
+		return "", 0, api.Errorf(api.NotFound, "the text to replace is not in the file, which is not UTF-8, so nothing was changed").Hintf("convert it with iconv, or edit it with a command")
 	case count == 0:
 		return "", 0, api.Errorf(api.NotFound, "the text to replace is not in the file, so nothing was changed").Hintf("read the file again, and give the text exactly, spaces and all")
 	case !edit.All && strings.Index(content, edit.Old) != strings.LastIndex(content, edit.Old):

@@ -37,8 +37,16 @@ func (s *Space) log(on plan.Side, steps []plan.Step) {
 		return
 	}
 	machine, moved := s.machines()[on], map[string]bool{}
+	var conflicts api.Some
 	for _, step := range steps {
-		moved[step.From] = true
+		if moved[step.From] = true; step.Aside != "" {
+			conflicts.Add(step.Path)
+		}
+	}
+	if conflicts.Count > 0 {
+		s.manager.Events.Publish(api.Event{Kind: api.Announced, News: &api.News{
+			Title: text.Counted(conflicts.Count, "new conflict") + " in " + s.Name, Text: conflicts.Brief().String() + " changed on both machines, and both versions are kept",
+		}})
 	}
 	for i, step := range steps {
 		entry := api.Entry{Device: machine, Op: "updated", Request: step.Path}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"ibeji/internal/api"
 	"ibeji/internal/event"
@@ -54,9 +56,10 @@ type Record struct {
 // Manager holds the spaces.
 type Manager struct {
 	Options
-	file    state.File[[]Record]
-	ctx     context.Context
-	workers sync.WaitGroup
+	progressDue atomic.Bool
+	file        state.File[[]Record]
+	ctx         context.Context
+	workers     sync.WaitGroup
 
 	// mu also guards the changing fields of each space.
 	mu     sync.Mutex
@@ -200,7 +203,18 @@ func (m *Manager) update(change func()) error {
 	return m.file.Save(records)
 }
 
-func (m *Manager) publish() { m.Events.Publish(api.Event{Kind: api.SpacesChanged}) }
+// publish tells of a change, and then of the progress of any transfer for as long as that lasts.
+func (m *Manager) publish() {
+	const progressEvery = 250 * time.Millisecond
+	m.Events.Publish(api.Event{Kind: api.SpacesChanged})
+	if m.progressDue.CompareAndSwap(false, true) {
+		time.AfterFunc(progressEvery, func() {
+			if m.progressDue.Store(false); slices.ContainsFunc(m.All(), (*Space).transferring) {
+				m.publish()
+			}
+		})
+	}
+}
 
 func (m *Manager) twinName() string {
 	name, _ := m.Twin.Resolve("")

@@ -3,10 +3,13 @@ package space
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"time"
 
 	"ibeji/internal/api"
 	"ibeji/sync/folder"
+	"ibeji/sync/watch"
 )
 
 const refreshTime = 500 * time.Millisecond
@@ -77,4 +80,31 @@ func (s *Space) Refresh(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, refreshTime)
 	defer cancel()
 	_ = s.passBarrier(ctx, false)
+}
+
+func (s *Space) transferring() bool {
+	session, _, _ := s.current()
+	return session != nil && session.Status().Busy
+}
+
+// WatchTroubles says why changes have to be polled for: in each space where they do, or would in a new one.
+func (m *Manager) WatchTroubles() (troubles map[string]error) {
+	troubles = map[string]error{}
+	for _, s := range m.All() {
+		if f := s.opened(); f != nil && f.Trouble() != nil {
+			troubles[s.Name] = f.Trouble()
+		}
+	}
+	scratch, err := os.MkdirTemp(string(m.Dir), "watch-")
+	if err != nil || len(troubles) > 0 {
+		os.Remove(scratch)
+		return troubles
+	}
+	defer os.RemoveAll(scratch)
+	trial := watch.New(systemWatcher, scratch, filepath.Join(scratch, "cookies"))
+	defer trial.Close()
+	if trial.Add("", 1, false); trial.Trouble() != nil {
+		troubles["a new space"] = trial.Trouble()
+	}
+	return troubles
 }

@@ -24,6 +24,8 @@ type Config struct {
 	Listen   Listen `toml:"listen"`
 	MDNS     bool   `toml:"mdns"`
 	Keychain bool   `toml:"keychain"`
+	// Notify shows prompts and news on the desktop.
+	Notify bool `toml:"notify"`
 }
 
 // Name is a machine's name, checked as it is read.
@@ -57,7 +59,7 @@ func (l *Listen) UnmarshalText(address []byte) (err error) {
 
 // LoadConfig reads config.toml, which need not exist.
 func (d Dir) LoadConfig() (Config, error) {
-	config, path := Config{MDNS: true, Keychain: true}, d.Path("config.toml")
+	config, path := Config{MDNS: true, Keychain: true, Notify: true}, d.Path("config.toml")
 	content, err := os.ReadFile(path)
 	if errors.Is(err, os.ErrNotExist) {
 		return config, nil
@@ -71,7 +73,7 @@ func (d Dir) LoadConfig() (Config, error) {
 	}
 	if err != nil {
 		return config, api.Errorf(api.BadState, "%s%s", path, explainTOML(err)).
-			Hintf("correct the file, saved as UTF-8; the settings are name, listen, mdns and keychain")
+			Hintf("correct the file, saved as UTF-8; the settings are name, listen, mdns, keychain and notify")
 	}
 	return config, nil
 }

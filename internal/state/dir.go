@@ -3,14 +3,13 @@
 package state
 
 import (
-	"context"
 	"errors"
-	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
-	"time"
 
 	"ibeji/internal/api"
 )
@@ -57,6 +56,31 @@ func (d Dir) AgentSocket() string { return d.Path("ssh.sock") }
 // JobSocket is where a detached job's holder listens. It is no longer than the others.
 func (d Dir) JobSocket(id string) string { return d.Path("j", id) }
 
+// Logs is the folder of the daemon's logs.
+func (d Dir) Logs() string {
+	if runtime.GOOS == "darwin" && !IsCustom() {
+		return filepath.Join(filepath.Dir(string(d)), "Library", "Logs", "Ibeji")
+	}
+	return d.Path("logs")
+}
+
+// ownNames match all that ibeji keeps in the folder, but for the temporary files of a crash.
+var ownNames = strings.Fields(`access.json api.sock browser config.toml daemon.lock environment-* id_ed25519 identity.json j jobs
+	logs spaces spaces.json ssh ssh.sock trace tunnels.json twin.json`)
+
+// Delete removes what ibeji keeps in the folder, and the folder if that was all. IBEJI_HOME can name any folder.
+func (d Dir) Delete() (err error) {
+	for _, pattern := range ownNames {
+		names, _ := fs.Glob(os.DirFS(string(d)), pattern)
+		for _, name := range names {
+			err = errors.Join(err, os.RemoveAll(d.Path(name)))
+		}
+	}
+	err = errors.Join(err, os.RemoveAll(d.Logs()))
+	_ = os.Remove(string(d))
+	return err
+}
+
 // Prepare makes the folder if need be, and closes it to other users.
 func (d Dir) Prepare() error {
 	unusable := func(why any) error {
@@ -74,59 +98,3 @@ func (d Dir) Prepare() error {
 	}
 	return os.Chmod(string(d), 0o700)
 }
-
-// Lock is held by the one daemon of a state folder, until it is closed or dies.
-type Lock struct{ file *os.File }
-
-// Lock takes the folder for this process.
-func (d Dir) Lock() (*Lock, error) {
-	file, err := os.OpenFile(d.Path("daemon.lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		pid, _ := os.ReadFile(file.Name())
-		err = api.Errorf(api.AlreadyRunning, "a daemon is already running for %s (pid %s)", d, strings.TrimSpace(string(pid))).
-			Hintf("use that one, or stop it with `ibeji daemon --stop`")
-	}
-	if err == nil {
-		err = file.Truncate(0)
-	}
-	if err != nil {
-		file.Close()
-		return nil, err
-	}
-	// The pid is only for messages, so a full disk need not stop the daemon.
-	fmt.Fprintln(file, os.Getpid())
-	return &Lock{file}, nil
-}
-
-// Locked reports whether a daemon holds the folder.
-func (d Dir) Locked() bool {
-	file, err := os.Open(d.Path("daemon.lock"))
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	return syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
-}
-
-// Watch calls lost if the folder is deleted or replaced before ctx ends. Whoever
-// deletes the state does not expect the old pairing to live on in memory.
-func (l *Lock) Watch(ctx context.Context, lost func()) {
-	held, err := l.file.Stat()
-	for err == nil {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(3 * time.Second):
-		}
-		if named, err := os.Stat(l.file.Name()); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, named) {
-			lost()
-		}
-	}
-}
-
-// Close releases the lock.
-func (l *Lock) Close() error { return l.file.Close() }

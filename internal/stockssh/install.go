@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"ibeji/internal/api"
+	"ibeji/internal/state"
 	"ibeji/internal/userfile"
 )
 
@@ -19,7 +20,7 @@ type Installed struct {
 
 // Install has home's ssh configuration include ours, and changes nothing else in it.
 func Install(home string, setup api.SSHSetup) (Installed, error) {
-	result := Installed{Path: filepath.Join(home, ".ssh", "config")}
+	result := Installed{Path: UserConfig(home)}
 	var err error
 	if result.Changed, err = userfile.Edit(result.Path, func(config string) (string, error) {
 		result.Shadows = namesHost(config, setup.Host)
@@ -30,6 +31,26 @@ func Install(home string, setup api.SSHSetup) (Installed, error) {
 	return result, err
 }
 
+// UserConfig is the path of a user's own ssh configuration.
+func UserConfig(home string) string { return filepath.Join(home, ".ssh", "config") }
+
+// Uninstall is the change to that which undoes Install.
+func Uninstall(dir state.Dir) userfile.Change {
+	return func(config string) (string, error) {
+		path := dir.Path("ssh", "config")
+		// A line that includes other files too is the person's own.
+		isOurs := func(line string) bool {
+			return includes(line, path) && len(strings.Fields(line)) == 1+len(strings.Fields(path))
+		}
+		return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(config)), isOurs), ""), nil
+	}
+}
+
+func includes(line, path string) bool {
+	keyword, values := parseLine(line)
+	return strings.TrimSpace(line) == includeLine(path) || keyword == "include" && slices.Contains(values, path)
+}
+
 func includeLine(path string) string {
 	// Include takes a pattern.
 	return "Include " + quoted(strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(path))
@@ -37,15 +58,14 @@ func includeLine(path string) string {
 
 // withInclude puts the line first: after a Host line it would apply to that host alone.
 func withInclude(config, path string) string {
-	include := includeLine(path)
 	for line := range strings.Lines(config) {
-		if keyword, values := parseLine(line); keyword == "host" || keyword == "match" {
+		if keyword, _ := parseLine(line); keyword == "host" || keyword == "match" {
 			break
-		} else if strings.TrimSpace(line) == include || keyword == "include" && slices.Contains(values, path) {
+		} else if includes(line, path) {
 			return config
 		}
 	}
-	return include + userfile.LineEnding(config) + config
+	return includeLine(path) + userfile.LineEnding(config) + config
 }
 
 func namesHost(config, host string) bool {

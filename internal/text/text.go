@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -88,4 +89,13 @@ func VisibleLine(line string) string {
 		cells[i] = Visible(cell)
 	}
 	return strings.Join(cells, "\t")
+}
+
+// Clock shows a moment as briefly as is still clear.
+func Clock(moment time.Time) string {
+	moment = moment.Local()
+	if moment.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
+		return moment.Format(time.TimeOnly)
+	}
+	return moment.Format(time.DateTime)
 }

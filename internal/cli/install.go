@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"ibeji/internal/api"
+	"ibeji/internal/host"
+	"ibeji/internal/setup"
+	"ibeji/internal/state"
+	"ibeji/internal/text"
+)
+
+func thisMachine() (setup.Machine, error) {
+	client, err := connect("")
+	dir, _ := state.Locate()
+	home, _ := os.UserHomeDir()
+	return setup.Machine{Dir: dir, Home: home, Client: client}, err
+}
+
+func installCommand() *cobra.Command {
+	return reporting(&cobra.Command{
+		Use:   "install",
+		Short: "Have the daemon start at login, and come back after a crash",
+		Long: `Register the daemon with your own launchd or systemd, so that the twin can reach
+this machine whenever it is on. A daemon that is running makes way once it is idle.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			installed, err := install(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return present(cmd, installed, showInstalled)
+		},
+	})
+}
+
+func install(ctx context.Context) (setup.Installed, error) {
+	machine, err := thisMachine()
+	if err != nil {
+		return setup.Installed{}, err
+	}
+	return machine.Install(ctx)
+}
+
+func showInstalled(installed setup.Installed) {
+	say("installed %s", installed.Path)
+	if installed.Waiting {
+		remark("It takes over from the present daemon once that has no command running.")
+	}
+	if installed.Remark != "" {
+		remark("%s", installed.Remark)
+	}
+}
+
+func uninstallCommand() *cobra.Command {
+	var dryRun, deleteData bool
+	cmd := reporting(&cobra.Command{
+		Use:   "uninstall [--dry-run] [--delete-data]",
+		Short: "Remove the service, and ibeji's entries in ssh's and agents' settings",
+		Long: `Stop the daemon, and remove the service, the ssh Include line and the MCP entries.
+The key, the pairing and the trash stay, unless you give --delete-data. A space's
+files are never touched.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return uninstall(cmd, dryRun, deleteData) },
+	})
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say what would be done")
+	cmd.Flags().BoolVar(&deleteData, "delete-data", false, "unpair, and delete the key, settings, logs and trash too")
+	return cmd
+}
+
+type uninstalled struct {
+	DryRun bool      `json:"dry_run"`
+	Steps  []string  `json:"steps"`
+	Jobs   []api.Job `json:"jobs"`
+}
+
+func uninstall(cmd *cobra.Command, dryRun, deleteData bool) error {
+	machine, err := thisMachine()
+	if err != nil {
+		return err
+	}
+	result := uninstalled{DryRun: dryRun, Steps: []string{}, Jobs: append([]api.Job{}, machine.LiveJobs(cmd.Context())...)}
+	var failure error
+	for _, step := range machine.Uninstall(cmd.Context(), deleteData) {
+		if !dryRun {
+			err = step.Do(cmd.Context())
+		}
+		if err == nil {
+			result.Steps = append(result.Steps, step.What)
+		} else if step.Needed {
+			return err
+		} else {
+			failure = api.Errorf(api.Failed, "could not %s: %v", step.What, err).Hintf("mend that and run this again, or do it by hand")
+		}
+	}
+	if err := present(cmd, result, func(uninstalled) { showUninstalled(result, machine.Dir, deleteData) }); err != nil {
+		return err
+	}
+	return failure
+}
+
+func showUninstalled(result uninstalled, dir state.Dir, deleteData bool) {
+	for _, step := range result.Steps {
+		say("%s %s", map[bool]string{true: "would", false: "done:"}[result.DryRun], step)
+	}
+	if len(result.Steps) == 0 {
+		say("there is nothing to remove")
+	}
+	for _, job := range result.Jobs {
+		fate := "ends"
+		if job.Detached && !deleteData {
+			fate = fmt.Sprintf("goes on, as process %d", job.PID)
+		}
+		say("job %s of %s %s: %s", job.ID, job.Who, fate, text.Shorten(job.Command, 100))
+	}
+	if _, err := os.Stat(string(dir)); err == nil && !deleteData {
+		remark("The key, the pairing and the trash stay in %s; --delete-data deletes them.", dir)
+	}
+	if executable, err := host.Executable(); err == nil && !result.DryRun {
+		remark("The program itself is still at %s, and any command starts its daemon again.", executable)
+	}
+}

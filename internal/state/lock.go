@@ -1,0 +1,92 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ibeji/internal/api"
+)
+
+// lockVariable names the descriptor of a lock that a daemon has passed to its successor.
+const lockVariable = "IBEJI_LOCK"
+
+// Lock is held by the one daemon of a state folder, until it is closed or dies.
+type Lock struct{ file *os.File }
+
+func (d Dir) openLock() (*os.File, error) {
+	path := d.Path("daemon.lock")
+	fd, err := strconv.Atoi(os.Getenv(lockVariable))
+	if os.Unsetenv(lockVariable); err == nil {
+		return os.NewFile(uintptr(fd), path), nil
+	}
+	return os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+}
+
+// Lock takes the folder for this process.
+func (d Dir) Lock() (*Lock, error) {
+	file, err := d.openLock()
+	if err != nil {
+		return nil, err
+	}
+	err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		pid, _ := os.ReadFile(file.Name())
+		err = api.Errorf(api.AlreadyRunning, "a daemon is already running for %s (pid %s)", d, strings.TrimSpace(string(pid))).
+			Hintf("use that one, or stop it with `ibeji daemon --stop`")
+	}
+	if err == nil {
+		err = file.Truncate(0)
+	}
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	// The pid is only for messages, so a full disk need not stop the daemon.
+	_, _ = file.WriteAt(fmt.Appendln(nil, os.Getpid()), 0)
+	return &Lock{file}, nil
+}
+
+// Become turns this process into another daemon, and holds the lock throughout so that no third can start.
+func (l *Lock) Become(executable string, args []string) error {
+	if _, err := unix.FcntlInt(l.file.Fd(), unix.F_SETFD, 0); err != nil {
+		return err
+	}
+	return syscall.Exec(executable, append([]string{executable}, args...), append(os.Environ(), fmt.Sprint(lockVariable, "=", l.file.Fd())))
+}
+
+// Locked reports whether a daemon holds the folder.
+func (d Dir) Locked() bool {
+	file, err := os.Open(d.Path("daemon.lock"))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
+}
+
+// Watch calls lost if the folder is deleted or replaced before ctx ends. Whoever
+// deletes the state does not expect the old pairing to live on in memory.
+func (l *Lock) Watch(ctx context.Context, lost func()) {
+	held, err := l.file.Stat()
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(3 * time.Second):
+		}
+		if named, err := os.Stat(l.file.Name()); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, named) {
+			lost()
+		}
+	}
+}
+
+// Close releases the lock.
+func (l *Lock) Close() error { return l.file.Close() }

@@ -1,0 +1,145 @@
+package tui
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"ibeji/internal/api"
+)
+
+// reconnectPause is between tries at a daemon that has gone.
+const reconnectPause = 200 * time.Millisecond
+
+// known is what the daemon has said.
+type known struct {
+	// lost says why the daemon cannot be heard, and starter starts one.
+	lost    error
+	starter func(context.Context) error
+
+	self         api.Daemon
+	knowsDevices bool
+	twin         *api.Device
+	access       api.Access
+	spaces       []api.Space
+	tunnels      []api.Tunnel
+	approvals    []api.Approval
+	trace        *traceView
+
+	readers struct{ self, devices, access, spaces, tunnels, approvals reader }
+	// onSpaces is the view's, while it shows more of a space than its state.
+	onSpaces func()
+}
+
+// listen passes on the daemon's events for as long as the TUI is open, across its restarts.
+func (m *model) listen() {
+	for {
+		_, err := api.Events.Stream(m.ctx, m.Client, api.None{}, api.Streams{Event: api.OnEvent(func(event api.Event) error {
+			m.later(func() { m.hear(event) })
+			return nil
+		})})
+		// After falling behind, it only has to read everything afresh.
+		if !api.Is(err, api.Busy) {
+			m.later(func() { m.lost, m.approvals, m.prompt, m.dialog = err, nil, nil, nil })
+		}
+		if !pause(m.ctx, reconnectPause) {
+			return
+		}
+	}
+}
+
+// pause reports whether ctx is still live afterwards.
+func pause(ctx context.Context, span time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(span):
+		return true
+	}
+}
+
+func (m *model) hear(event api.Event) {
+	is := func(kinds ...api.EventKind) bool {
+		return event.Kind == api.Ready || slices.Contains(kinds, event.Kind)
+	}
+	if is() {
+		m.lost = nil
+		read(m, &m.readers.self, api.Status, api.None{}, func(self api.Daemon) { m.self = self })
+		m.trace.load()
+	}
+	if is(api.DevicesChanged) {
+		read(m, &m.readers.devices, api.Devices, api.None{}, m.takeDevices)
+	}
+	if is(api.AccessChanged) {
+		read(m, &m.readers.access, api.GetAccess, api.None{}, func(access api.Access) { m.access = access })
+	}
+	if is(api.SpacesChanged) {
+		read(m, &m.readers.spaces, api.Spaces, api.SpacesRequest{}, func(spaces []api.Space) {
+			if m.spaces = spaces; m.onSpaces != nil {
+				m.onSpaces()
+			}
+		})
+	}
+	if is(api.TunnelsChanged) {
+		read(m, &m.readers.tunnels, api.Tunnels, api.None{}, func(tunnels []api.Tunnel) { m.tunnels = tunnels })
+	}
+	if is(api.PromptOpened, api.PromptClosed) {
+		read(m, &m.readers.approvals, api.Approvals, api.None{}, m.takeApprovals)
+	}
+	if event.Entry != nil {
+		m.trace.add(*event.Entry)
+	} else if event.News != nil {
+		m.tell(event.News.Title + ": " + event.News.Text)
+	}
+}
+
+func (m *model) takeDevices(devices []api.Device) {
+	wasDown := m.twin != nil && m.twin.Status != api.Live
+	if m.twin, m.knowsDevices = nil, true; len(devices) > 0 {
+		m.twin = &devices[0]
+		if wasDown && m.twin.Status == api.Live && m.showing != m.pairing {
+			m.enterAgain()
+		}
+	}
+}
+
+// reader keeps one reading of something under way at a time, so that a flood of events
+// costs two, and the last word is the newest.
+type reader struct {
+	busy  bool
+	again func()
+}
+
+// read drops a failure, which means that the daemon has gone or the thing has. Either has its own event.
+func read[Request, Reply any](m *model, r *reader, op api.Op[Request, Reply], request Request, take func(Reply)) {
+	if r.busy {
+		r.again = func() { read(m, r, op, request, take) }
+		return
+	}
+	r.busy = true
+	m.workers.Go(func() {
+		reply, err := op.Call(m.ctx, m.Client, request)
+		m.later(func() {
+			again := r.again
+			if *r = (reader{}); err == nil {
+				take(reply)
+			}
+			if again != nil {
+				again()
+			}
+		})
+	})
+}
+
+// follow hands over each event of a call, and then why it ended, unless that is because ctx has.
+func follow[Request, Reply, Event any](ctx context.Context, m *model, device string, op api.Op[Request, Reply], request Request, take func(Event), ended func(error)) {
+	client := m.Client
+	client.Device = device
+	m.workers.Go(func() {
+		_, err := op.Stream(ctx, client, request, api.Streams{Event: api.OnEvent(func(event Event) error {
+			m.unlessLeft(ctx, func() { take(event) })
+			return nil
+		})})
+		m.unlessLeft(ctx, func() { ended(err) })
+	})
+}
