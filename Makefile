@@ -1,4 +1,5 @@
 LINTER := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+ACTIONLINT := github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 PREFIX ?= $(HOME)/.local
 
 # Only macOS has a use for cgo (the Keychain). Without it, a command starts sooner.
@@ -6,10 +7,13 @@ CGO := $(if $(filter Darwin,$(shell uname -s)),$(shell go env CGO_ENABLED),0)
 # The race detector needs a C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build install demo test lint cross bench
+# It is the last tag or else 0.0.0, and the commit unless that is the tag's.
+VERSION ?= $(shell (git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-g$$(git describe --always --dirty --exclude '*' 2>/dev/null)) | sed 's/^v//; s/-/+/; s/-/./g')
+
+.PHONY: build install demo dist test test-dist lint cross bench
 
 build:
-	CGO_ENABLED=$(CGO) go build -trimpath -o bin/ibeji .
+	CGO_ENABLED=$(CGO) go build -trimpath -ldflags '-X ibeji/internal/api.release=$(VERSION)' -o bin/ibeji .
 
 install: build
 	install -d $(PREFIX)/bin
@@ -18,18 +22,28 @@ install: build
 demo: build
 	bin/ibeji demo
 
+dist:
+	scripts/dist.sh '$(VERSION)'
+
 # Most end-to-end tests only wait, so many can run at once.
 test:
 	go test $(RACE) -parallel 6 -count 1 ./...
 
+# These build for every system, so they are run apart.
+test-dist:
+	go test -tags dist -run Dist -count 1 ./internal/e2e
+
 lint:
-	go vet ./...
-	go run $(LINTER) run
+	go vet -tags dist ./...
+	go run $(LINTER) run --build-tags dist
+	go run $(ACTIONLINT)
+	shellcheck scripts/*.sh .ci/run
+	node --check internal/e2e/testdata/mcpclient/client.js
 
 cross:
 	set -e; for target in darwin/amd64 darwin/arm64 linux/arm64; do \
 		export GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0; \
-		go build -o /dev/null .; \
+		go build -trimpath -o /dev/null .; \
 	done
 	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go vet ./...
 	go run ./scripts/darwincheck

@@ -21,7 +21,7 @@ var layers = []string{
 	"service localapi",
 	"daemon",
 	"cli",
-	"ibeji bench darwincheck e2e",
+	"ibeji bench darwincheck manpage e2e",
 }
 
 // banned are imports that the layers would allow, and the design does not.

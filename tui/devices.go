@@ -120,7 +120,7 @@ func (v *devicesView) draw(width, height int) []string {
 	about = append(about, v.field("address", plain(strings.Join(twin.Addresses[:min(len(twin.Addresses), 2)], "  ")), inner)...)
 	about = append(about, v.field("its mode", plain(cmp.Or(string(twin.Mode), "not known")+" (how it treats "+v.self.Name+")"), inner)...)
 	about = append(about, v.field("key", span{twin.Fingerprint, v.dim}, inner)...)
-	top := min(len(about)+2, height-6)
+	top := max(min(len(about)+2, height-6), 3)
 	return append(v.box(panel{title: twin.Name, lines: about}, width, top), v.box(v.grants(width, height-top), width, height-top)...)
 }
 

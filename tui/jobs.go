@@ -127,7 +127,7 @@ func (v *jobsView) state(job api.Job) span {
 func (v *jobsView) details(job placedJob, width int) []line {
 	when := fmt.Sprintf("%s, as process %d", text.Clock(job.Started), job.PID)
 	if !job.Running() {
-		when = fmt.Sprintf("%s, and took %s", text.Clock(job.Started), job.Ended.Sub(job.Started).Round(10*time.Millisecond))
+		when = fmt.Sprintf("%s, and took %s", text.Clock(job.Started), job.Ended.Sub(job.Started).Round(time.Millisecond))
 	}
 	lines := append(v.field("started", plain(when), width), v.field("in", plain(string(job.Cwd)), width)...)
 	if job.Failure != nil {

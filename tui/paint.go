@@ -125,7 +125,7 @@ const margin = 5
 
 func (t theme) box(p panel, width, height int) []string {
 	if height < 2 {
-		return make([]string, max(height, 0))
+		return slices.Repeat([]string{paint(nil, width, nil)}, max(height, 0))
 	}
 	heading := p.border
 	if p.border == nil {

@@ -50,10 +50,10 @@ type Entry struct {
 
 // Result says how far the request came, and what became of it.
 func (e Entry) Result() string {
-	switch {
-	case e.Stage == Waiting:
+	switch e.Stage {
+	case Waiting:
 		return "waiting on " + e.Decision
-	case e.Stage == Allowed:
+	case Allowed:
 		return e.Decision + ", started"
 	}
 	result, took := e.Outcome, time.Duration(e.DurationMS*float64(time.Millisecond))

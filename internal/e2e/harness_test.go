@@ -37,18 +37,28 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	binary = filepath.Join(folder, "ibeji")
-	build := exec.Command("go", "build", "-o", binary)
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		build.Args = append(build.Args, "-race")
-	}
-	build.Args, build.Stderr = append(build.Args, "ibeji"), os.Stderr
 	status := 1
-	if os.Chmod(folder, 0o755) == nil && build.Run() == nil {
+	if os.Chmod(folder, 0o755) == nil && build(binary, "") == nil {
 		status = m.Run()
 	}
 	os.RemoveAll(folder)
 	os.Exit(status)
 }
+
+func build(path, release string) error {
+	build := exec.Command("go", "build", "-o", path, "-ldflags", "-X ibeji/internal/api.release="+release)
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		build.Args = append(build.Args, "-race")
+	}
+	build.Args, build.Stderr = append(build.Args, "ibeji"), os.Stderr
+	return build.Run()
+}
+
+// newer is the same program as release 99.
+var newer = sync.OnceValues(func() (string, error) {
+	path := filepath.Join(filepath.Dir(binary), "99", "ibeji")
+	return path, build(path, "99")
+})
 
 // lacking skips on a user's machine, and fails in CI.
 func lacking(t *testing.T, what string) {
@@ -144,6 +154,16 @@ func (m *machine) address() string {
 	status, err := api.Status.Call(m.t.Context(), m.Client(), api.None{})
 	check(m.t, err)
 	return status.Addresses[0]
+}
+
+// awaitDaemon waits until one answers that is as wanted.
+func (m *machine) awaitDaemon(wanted func(api.Daemon) bool) (daemon api.Daemon) {
+	m.t.Helper()
+	eventually(m.t, "the daemon is the one wanted", func() bool {
+		daemon, _ = api.Status.Call(m.t.Context(), m.Client(), api.None{})
+		return daemon.PID != 0 && wanted(daemon)
+	})
+	return daemon
 }
 
 // twins returns a laptop in prompt mode, and a desktop in the mode given.
