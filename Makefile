@@ -10,10 +10,26 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # It is the last tag or else 0.0.0, and the commit unless that is the tag's.
 VERSION ?= $(shell (git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-g$$(git describe --always --dirty --exclude '*' 2>/dev/null)) | sed 's/^v//; s/-/+/; s/-/./g')
 
-.PHONY: build install demo dist test test-dist lint cross bench
+WEB := internal/cockpit/web
+BUNDLE := internal/cockpit/static/app.js
+DIST_NEEDS := $(BUNDLE)
 
-build:
+.PHONY: build web install demo dist test test-dist lint cross bench
+
+build: web
 	CGO_ENABLED=$(CGO) go build -trimpath -ldflags '-X ibeji/internal/api.release=$(VERSION)' -o bin/ibeji .
+
+# All else works without the phone's web app, so its failure stops nothing but a release.
+web:
+	@if command -v npm >/dev/null; then $(MAKE) -s $(BUNDLE) || echo "The phone's web app could not be built." >&2; \
+	else echo "There is no npm here, so the phone's web app is left out." >&2; fi
+
+$(BUNDLE): $(WEB)/node_modules $(wildcard $(WEB)/src/*)
+	npm run --silent --prefix $(WEB) build
+
+$(WEB)/node_modules: $(WEB)/package-lock.json
+	npm ci --prefix $(WEB) --ignore-scripts --no-audit --no-fund --loglevel error
+	touch $@
 
 install: build
 	install -d $(PREFIX)/bin
@@ -22,23 +38,24 @@ install: build
 demo: build
 	bin/ibeji demo
 
-dist:
+dist: $(DIST_NEEDS)
 	scripts/dist.sh '$(VERSION)'
 
 # Most end-to-end tests only wait, so many can run at once.
-test:
+test: web
 	go test $(RACE) -parallel 6 -count 1 ./...
 
 # These build for every system, so they are run apart.
-test-dist:
+test-dist: $(BUNDLE)
 	go test -tags dist -run Dist -count 1 ./internal/e2e
 
-lint:
+lint: $(WEB)/node_modules
 	go vet -tags dist ./...
 	go run $(LINTER) run --build-tags dist
 	go run $(ACTIONLINT)
 	shellcheck scripts/*.sh .ci/run
-	node --check internal/e2e/testdata/mcpclient/client.js
+	npm run --silent --prefix $(WEB) check
+	$(WEB)/node_modules/.bin/oxlint --deny-warnings internal/e2e/testdata/mcpclient/client.js
 
 cross:
 	set -e; for target in darwin/amd64 darwin/arm64 linux/arm64; do \

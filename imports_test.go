@@ -10,15 +10,16 @@ import (
 // layers lists the packages from the bottom up. Each may import only from the
 // layers below its own, so a new package has to be given its place.
 var layers = []string{
-	"text lan paths nofollow plan watch trash",
+	"text lockout lan paths nofollow plan watch trash",
 	"api hints",
-	"mcp tui host state event transport trace place",
+	"mcp tui hook host state event transport trace place",
 	"userfile autostart",
 	"pair gate login scratch stockssh ignore transfer agents",
-	"sshd client job op demo folder search copier ports desktop notify",
+	"sshd client job op demo folder search copier ports desktop notify push",
 	"sync sftpd tunnel",
-	"space setup",
-	"service localapi",
+	"space setup localapi",
+	"cockpit",
+	"service",
 	"daemon",
 	"cli",
 	"ibeji bench darwincheck manpage e2e",

@@ -25,6 +25,8 @@ build "$work/ibeji" CGO_ENABLED=0
 "$work/ibeji" completion fish >"$share/fish/vendor_completions.d/ibeji.fish"
 "$work/ibeji" help --json | go run ./scripts/manpage >"$share/man/man1/ibeji.1"
 cp -R README.md LICENSE docs "$share/doc/ibeji"
+# install.sh makes a build for one machine, which may lack Node.js and so the web app.
+cp internal/cockpit/web/node_modules/@xterm/xterm/LICENSE "$share/doc/ibeji/LICENSE.xterm.js" 2>/dev/null || true
 
 package_deb() {
 	root=$work/deb-$2

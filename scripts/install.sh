@@ -59,8 +59,8 @@ checksum() {
 
 # unpack verifies an archive, and leaves its content in $work/release.
 unpack() {
-	name=$(basename "$1")
-	case $name in *_"${os}_$arch".tar.gz) ;; *) fail "$name is not for this machine" "take the one that ends in _${os}_$arch.tar.gz" ;; esac
+	name=$(basename "${1%%\?*}" | sed 's/%2[Bb]/+/g')
+	case $name in *_"${os}_$arch".tar.gz) ;; *) fail "that is no archive for this machine" "give one whose name ends in _${os}_$arch.tar.gz" ;; esac
 	fetch "$1" "$work/archive" || fail "cannot get $1"
 	fetch "$(dirname "$1")/SHA256SUMS" "$work/sums" || fail "there is no SHA256SUMS beside $name, so it cannot be verified" "get that from the same release"
 	listed=$(tr -d '\r' <"$work/sums" | awk -v name="$name" '$2 == name || $2 == "*" name { print $1 }')
@@ -70,7 +70,7 @@ unpack() {
 }
 
 unpack_from_folder() {
-	[ -f "$1/SHA256SUMS" ] || fail "$1 has no SHA256SUMS" "name an archive or a git URL; see --help"
+	[ -f "$1/SHA256SUMS" ] || fail "$1 is no folder with a SHA256SUMS" "name an archive or a git URL; see --help"
 	unpack "$1/$(tr -d '\r*' <"$1/SHA256SUMS" | awk -v end="_${os}_$arch.tar.gz" 'index($2, end) { name = $2 } END { print name }')"
 }
 
@@ -80,7 +80,7 @@ build() {
 	done
 	git clone --quiet -- "$1" "$work/source" || fail "cannot clone $1"
 	echo "Building ibeji. The first time, that takes a minute or two." >&2
-	TARGETS=$os/$arch NO_DEB=1 make -s -C "$work/source" dist || fail "the build failed" "it needs Go 1.26 or later"
+	TARGETS=$os/$arch NO_DEB=1 make -s -C "$work/source" dist DIST_NEEDS=web || fail "the build failed" "it needs Go 1.26 or later"
 	unpack_from_folder "$work/source/dist"
 }
 
@@ -98,7 +98,7 @@ link_folder() {
 	done
 	IFS=:
 	for folder in $PATH; do
-		case $folder in [!/]* | /usr/bin | /bin | */sbin | *node_modules* | *venv* | */versions/* | */shims | */go/bin) continue ;; esac
+		case $folder in [!/]* | /usr/bin | /bin | */sbin | *node_modules* | *venv* | */versions/* | */shims | */go/bin | *conda* | */envs/* | */.*/*) continue ;; esac
 		if [ -d "$folder" ] && [ -w "$folder" ]; then echo "$folder" && return; fi
 	done
 	echo "$HOME/.local/bin"
@@ -123,8 +123,10 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 this_system
 case $source in
-*.tar.gz) unpack "$source" ;;
-*) if [ -f "$source/SHA256SUMS" ] || { [ -d "$source" ] && [ ! -e "$source/.git" ] && [ ! -f "$source/HEAD" ]; }; then unpack_from_folder "$source"; else build "$source"; fi ;;
+*.tar.gz | *.tar.gz\?*) unpack "$source" ;;
+*.deb) fail "that is a Debian package" "install it with: sudo apt install ./$(basename "$source")" ;;
+*:*) build "$source" ;;
+*) if [ ! -f "$source/SHA256SUMS" ] && { [ -e "$source/.git" ] || [ -f "$source/HEAD" ]; }; then build "$source"; else unpack_from_folder "$source"; fi ;;
 esac
 
 data=$HOME/.local/share
@@ -147,7 +149,7 @@ cp -R "$work/release/share/." "$data"
 echo "Installed $version as $link."
 if ! on_path "$(dirname "$link")"; then
 	echo "No folder on PATH is writable, so add this to your shell's profile: export PATH=\"\$HOME/.local/bin:\$PATH\"" >&2
-elif [ "$(command -v ibeji)" != "$link" ]; then
+elif ! cmp -s "$(command -v ibeji)" "$link"; then
 	echo "$(command -v ibeji) comes before it on PATH. Remove that one." >&2
 fi
 echo "Next, run ibeji on both machines."

@@ -1,9 +1,8 @@
 package tui
 
 import (
+	"slices"
 	"strings"
-
-	"github.com/charmbracelet/x/ansi"
 
 	"ibeji/internal/api"
 )
@@ -70,15 +69,17 @@ func (v *conflictsView) draw(width, height int) []string {
 	if !some {
 		return v.box(panel{title: "Conflicts in " + v.space.Name}, width, height)
 	}
-	top := min(len(v.list.items)+3, height/3+1)
-	conflicts := table(v.theme, &v.list.cursor, v.list.items, "Conflicts in "+v.space.Name, "- THE MASTER'S\t+ THE REPLICA'S COPY", top, func(each api.Conflict) line {
+	top, from := min(len(v.list.items)+3, height/3+1), []string{v.self.Name, v.twin.Name}
+	if !v.space.Master {
+		slices.Reverse(from)
+	}
+	conflicts := table(v.theme, &v.list.cursor, v.list.items, "Conflicts in "+v.space.Name, "- FROM "+strings.ToUpper(from[0])+"\t+ FROM "+strings.ToUpper(from[1]), top, func(each api.Conflict) line {
 		return line{plain(string(each.Path)), plain(string(each.Copy))}
 	})
 	var lines []line
 	if v.diffed.Copy == picked.Copy {
 		for each := range strings.Lines(string(v.diffed.Diff)) {
-			style := map[byte]ansi.Style{'+': v.good, '-': v.bad, '@': v.dim}[each[0]]
-			lines = append(lines, line{{strings.ReplaceAll(strings.TrimSuffix(each, "\n"), "\t", "    "), style}})
+			lines = append(lines, hardWrap(v.diffLine(strings.ReplaceAll(strings.TrimSuffix(each, "\n"), "\t", "    ")), width-margin)...)
 		}
 	}
 	diff := panel{title: string(picked.Path)}

@@ -1,11 +1,12 @@
 package tui
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
+
+	"ibeji/internal/text"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
@@ -23,6 +24,8 @@ type dialog struct {
 	field           *textField
 	// unasked is set for one that can appear under a person's fingers.
 	unasked bool
+	// shy is set while it covers a field that was being typed in, where any letter may be next.
+	shy     bool
 	expires time.Time
 
 	scroller
@@ -76,7 +79,10 @@ func (d *dialog) offered() []binding {
 }
 
 func (d *dialog) press(m *model, pressed tea.KeyPressMsg) {
-	if !d.armed() {
+	if d.shy {
+		d.shy = pressed.String() != "tab"
+		return
+	} else if !d.armed() {
 		d.disarm(m)
 		return
 	}
@@ -117,13 +123,18 @@ func (d *dialog) draw(t theme, width, height int) []string {
 	if d.top <= d.readTo {
 		d.readTo = max(d.readTo, d.top+len(shown))
 	}
-	if len(d.grants) > 0 && d.readTo < d.count {
-		unread := t.keyLines(append([]binding{{keys: "pgdown", shown: "↓ PgDn", label: "read it all, to allow it"}}, d.answers...), inner, d.armed())
-		foot = append(unread, make([]line, max(len(foot)-len(unread), 0))...)
+	instead := func(keys ...binding) {
+		lines := t.keyLines(keys, inner, d.armed())
+		foot = append(lines, make([]line, max(len(foot)-len(lines), 0))...)
+	}
+	if d.shy {
+		instead(key("tab", "leave your typing, and answer this", nil))
+	} else if len(d.grants) > 0 && d.readTo < d.count {
+		instead(append([]binding{{keys: "pgdown", shown: "↓ PgDn", label: "read it all, to allow it"}}, d.answers...)...)
 	}
 	p := panel{title: d.title, note: note, lines: slices.Concat(shown, []line{nil}, foot), border: t.accent}
 	if !d.expires.IsZero() {
-		p.title, p.border = fmt.Sprintf("%s · %.0f s", d.title, max(time.Until(d.expires), 0).Seconds()), t.warn.Bold()
+		p.title, p.border = d.title+" · "+text.Remaining(d.expires), t.warn.Bold()
 	}
 	return t.box(p, width, len(p.lines)+2)
 }

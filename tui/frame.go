@@ -56,10 +56,15 @@ func (m *model) screen() (rows []string) {
 		paintAll(wrap(plain(fmt.Sprintf("ibeji needs a window of %d by %d. %s waiting.", minWidth, minHeight, text.Counted(len(m.approvals), "prompt"))), m.width-1))
 		return rows
 	}
-	foot := m.keyLines(m.bindings(), m.width-2, true)
+	keys := m.keyLines(m.bindings(), m.width-2, true)
+	foot := keys
 	if m.toast.text != "" {
 		remark := wrap(m.toast.span, m.width-2)
 		foot = append(remark[:min(len(remark), 3)], foot...)
+	}
+	if m.topDialog() != nil {
+		// These keys do nothing while a dialog has its own.
+		foot = append(foot[:len(foot)-len(keys)], make([]line, len(keys))...)
 	}
 	paintAll(m.header())
 	height := m.height - len(rows) - len(foot)
@@ -139,7 +144,11 @@ func (c *command) SetStderr(out io.Writer) { c.Stderr = out }
 
 func (c *command) Run() error {
 	fmt.Fprintf(c.Stdout, "\n$ ibeji %s\n", text.Visible(text.Join(c.Args[1:])))
-	if err := c.Cmd.Run(); err != nil || c.pause {
+	attaches := c.Args[1] == "attach"
+	if attaches && c.pause {
+		fmt.Fprintln(c.Stdout, "(Ctrl-C goes back, and leaves the job running.)")
+	}
+	if err := c.Cmd.Run(); (err != nil || c.pause) && (!attaches || c.ProcessState.ExitCode() >= 0) {
 		fmt.Fprintf(c.Stdout, "\n[%s] Press Enter to go back. ", c.ProcessState)
 		_, _ = bufio.NewReader(c.Stdin).ReadString('\n')
 	}

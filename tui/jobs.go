@@ -91,7 +91,10 @@ func (v *jobsView) draw(width, height int) []string {
 	job, some := v.list.picked()
 	if !some {
 		lines := v.prose(width, "Nothing is running.", "Press r to run a command on "+v.twin.Name+", or o for a shell there that lasts.")
-		return v.box(panel{title: "Jobs", lines: append(lines, v.whyUnseen(width-margin)...)}, width, height)
+		if v.unseen != nil {
+			lines = append([]line{nil}, v.whyUnseen(width-margin)...)
+		}
+		return v.box(panel{title: "Jobs", lines: lines}, width, height)
 	}
 	return split(width, height, 7, func(width, height int) []string {
 		return v.box(table(v.theme, &v.list.cursor, v.list.items, "Jobs", "ID\tON\tSTATE\tBY\tCOMMAND", height, func(job placedJob) line {
@@ -110,7 +113,7 @@ func (v *jobsView) whyUnseen(width int) []line {
 	if v.unseen == nil {
 		return nil
 	}
-	return wrap(span{"Some jobs are not shown: " + explain(v.unseen), v.bad}, width)
+	return wrap(span{"The jobs of " + v.twin.Name + " cannot be seen: " + explain(v.unseen), v.bad}, width)
 }
 
 func (v *jobsView) state(job api.Job) span {

@@ -95,6 +95,9 @@ func (m *model) hear(event api.Event) {
 
 func (m *model) takeDevices(devices []api.Device) {
 	wasDown := m.twin != nil && m.twin.Status != api.Live
+	if m.twin != nil && len(devices) == 0 {
+		m.toast = toast{span: span{"the pairing with " + m.twin.Name + " has been ended", m.warn}}
+	}
 	if m.twin, m.knowsDevices = nil, true; len(devices) > 0 {
 		m.twin = &devices[0]
 		if wasDown && m.twin.Status == api.Live && m.showing != m.pairing {
@@ -141,5 +144,13 @@ func follow[Request, Reply, Event any](ctx context.Context, m *model, device str
 			return nil
 		})})
 		m.unlessLeft(ctx, func() { ended(err) })
+		// A daemon can be back before the link was seen to be down. If it was seen, its return has the view entered again.
+		if api.Is(err, api.Unreachable) && pause(ctx, time.Second) {
+			m.unlessLeft(ctx, func() {
+				if m.twin != nil && m.twin.Status == api.Live {
+					m.enterAgain()
+				}
+			})
+		}
 	})
 }

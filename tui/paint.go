@@ -68,12 +68,23 @@ func paint(l line, width int, background ansi.Color) string {
 
 // wrap breaks a span into lines between words, and leaves out nothing but the spaces there.
 func wrap(s span, width int) (lines []line) {
-	// Wrap alone can leave a line too long, whose end would then be hidden.
-	width = max(width, 2)
-	for part := range strings.SplitSeq(ansi.Hardwrap(ansi.Wrap(text.Visible(s.text), width, ""), width, true), "\n") {
+	for part := range strings.SplitSeq(ansi.Wrap(text.Visible(s.text), max(width, 2), ""), "\n") {
+		// Wrap alone can leave a line too long, whose end would then be hidden.
+		lines = append(lines, hardWrap(span{part, s.style}, width)...)
+	}
+	return lines
+}
+
+// hardWrap breaks a span wherever a line is full.
+func hardWrap(s span, width int) (lines []line) {
+	for part := range strings.SplitSeq(ansi.Hardwrap(text.Visible(s.text), max(width, 2), true), "\n") {
 		lines = append(lines, line{{part, s.style}})
 	}
 	return lines
+}
+
+func (t theme) diffLine(s string) span {
+	return span{s, map[string]ansi.Style{"+": t.good, "-": t.bad, "@": t.dim}[s[:min(len(s), 1)]]}
 }
 
 // field is a label, and a value that goes on below itself if it has to.

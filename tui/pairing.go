@@ -115,9 +115,6 @@ func (v *pairingView) lookFor(target string) {
 }
 
 func (v *pairingView) keys() (keys []binding) {
-	if v.finishing {
-		return nil
-	}
 	if picked, some := v.nearby.picked(); v.closed != nil {
 		keys = append(keys, key("enter", "try again", func() { v.lookFor("") }))
 	} else if some {
@@ -142,15 +139,18 @@ func (v *pairingView) draw(width, height int) []string {
 	p := panel{title: "Nearby machines"}
 	switch {
 	case v.closed != nil:
-		p.title, p.lines = "Not paired", append([]line{nil}, wrap(span{explain(v.closed), v.bad}, inner)...)
-	case v.finishing:
-		p.lines = v.prose(width, v.remark)
+		p.title, p.lines = "Not paired", append([]line{nil}, wrap(span{api.AsError(v.closed).Message, v.bad}, inner)...)
 	case v.target != "":
 		p.title, p.lines = "Looking for "+v.target, v.prose(width, v.remark)
+	case len(v.nearby.items) == 0 && v.finishing:
+		p.lines = v.prose(width, v.remark)
 	case len(v.nearby.items) == 0:
 		p.lines = v.prose(width, "Looking… None is pairing yet.", "If the other does not appear, as on a VPN, press a and type its address.", v.remark)
 	default:
 		p = table(v.theme, &v.nearby.cursor, v.nearby.items, p.title, "NAME\tADDRESS", height-top, func(each api.Nearby) line { return line{plain(each.Name), plain(each.Address)} })
+		if v.finishing {
+			p.note = v.remark
+		}
 	}
 	return append(v.box(panel{title: "Pair this machine", lines: own}, width, top), v.box(p, width, height-top)...)
 }

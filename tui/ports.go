@@ -32,7 +32,7 @@ func newPortsView(m *model) *portsView {
 func (v *portsView) title() string { return "Ports" }
 
 func (v *portsView) enter(ctx context.Context) {
-	v.unseen = nil
+	v.listeners, v.unseen = nil, nil
 	follow(ctx, v.model, "", api.FollowPorts, api.None{}, func(listeners []api.Listener) { v.listeners = listeners }, func(err error) { v.listeners, v.unseen = nil, err })
 }
 
@@ -56,6 +56,7 @@ func (v *portsView) openTunnel(number uint16) {
 }
 
 func (v *portsView) keys() (keys []binding) {
+	v.list.set(joinPorts(v.listeners, v.tunnels))
 	if picked, some := v.list.picked(); some && picked.tunnel != nil && picked.tunnel.Kept {
 		keys = append(v.list.keys(), key("enter space", "close its tunnel", func() {
 			act(v.model, "", api.CloseTunnel, api.TunnelRequest{Port: picked.Port}, func(tunnel api.Tunnel) { v.tell("closed " + tunnel.Describe()) })

@@ -29,6 +29,7 @@ func (m *model) takeApprovals(approvals []api.Approval) {
 	if m.dialog != nil && m.dialog.field == nil {
 		m.dialog = nil
 	}
+	m.prompt.shy = m.dialog != nil
 }
 
 func (m *model) countDown(prompt *dialog) {
@@ -75,6 +76,9 @@ func (t theme) describePrompt(approval api.Approval, width int) []line {
 	lines = append(append(lines, wrap(span{approval.Action, t.bold}, width)...), nil)
 	for _, detail := range approval.Details {
 		lines = append(lines, t.field(text.Shorten(detail.Label, 20)+" ", plain(detail.Text), width-max(len(detail.Label)-9, 0))...)
+	}
+	for _, each := range approval.Diff {
+		lines = append(lines, hardWrap(t.diffLine(each), width)...)
 	}
 	for _, risk := range approval.Risks {
 		lines = append(lines, t.field("RISK", span{risk, t.bad}, width)...)

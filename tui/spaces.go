@@ -93,7 +93,11 @@ func thenDo(bindings []binding, then func()) []binding {
 }
 
 func (v *spacesView) add() {
-	v.askFor("Share a folder", "It appears at the same place under the home of "+v.twin.Name+", and stays in sync.", v.tidy(v.Folder), func(path string) {
+	start := v.tidy(v.Folder)
+	if start == "~" {
+		start += "/"
+	}
+	v.askFor("Share a folder", "It appears at the same place under the home of "+v.twin.Name+", and stays in sync.", start, func(path string) {
 		if path != "" && path[0] != '/' && path[0] != '~' {
 			path = v.Folder + "/" + path
 		}

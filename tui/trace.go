@@ -95,7 +95,7 @@ func (v *traceView) isShown(request *api.Entry) bool {
 func (v *traceView) following() bool { return v.cursor.at >= len(v.shown)-1 }
 
 func (v *traceView) passes(entry *api.Entry) bool {
-	if v.errorsOnly && !entry.Failed {
+	if v.errorsOnly && !entry.Failed || entry.Via == v.Client.Via && strings.HasSuffix(entry.Op, ".follow") {
 		return false
 	} else if v.filter == "" {
 		return true

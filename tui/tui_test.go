@@ -63,6 +63,23 @@ func TestKeyOnItsWayAnswersNothing(t *testing.T) {
 	})
 }
 
+func TestPauseInTypingAnswersNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := paired(80, 24)
+		defer m.workers.Wait()
+		m.types([]rune("rrub")...)
+		m.takeApprovals([]api.Approval{asking("first", "run make")})
+		time.Sleep(5 * stillTime)
+		if m.types('y'); m.prompt == nil {
+			t.Fatal("the next letter answered it")
+		}
+		m.Update(tea.KeyPressMsg{Code: tea.KeyTab})
+		if m.types('y'); m.prompt != nil || string(m.dialog.field.typed) != "rub" {
+			t.Fatal("it cannot be answered, or the typing is lost")
+		}
+	})
+}
+
 func TestPromptIsAllowedOnlyOnceAllOfItWasShown(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		words := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "bb-", "--", " ", "     ", "語", "é", "\n", "\x1b[2J", strings.Repeat("x", 90)}), 1, 300).Draw(t, "words")

@@ -38,6 +38,11 @@ func parseJSON(content string) (*document, error) {
 	return d, nil
 }
 
+// lineAt starts a new line at some depth.
+func (d *document) lineAt(depth int) hujson.Extra {
+	return hujson.Extra(d.newline + strings.Repeat(d.indent, depth))
+}
+
 // indexOf gives the last of that name, which is the one that clients go by.
 func indexOf(object *hujson.Object, name string) int {
 	for i, member := range slices.Backward(object.Members) {
@@ -61,11 +66,11 @@ func (d *document) reach(keys []string) (*hujson.Value, error) {
 		}
 		if indexOf(object, key) < 0 {
 			if len(object.Members) == 0 && !strings.Contains(string(object.AfterExtra), "\n") {
-				object.AfterExtra = append(object.AfterExtra, d.newline+strings.Repeat(d.indent, depth)...)
+				object.AfterExtra = append(object.AfterExtra, d.lineAt(depth)...)
 			}
 			// At the front, it comes between no member and its comment.
 			object.Members = slices.Insert(object.Members, 0, hujson.ObjectMember{
-				Name:  hujson.Value{BeforeExtra: hujson.Extra(d.newline + strings.Repeat(d.indent, depth+1)), Value: hujson.String(key)},
+				Name:  hujson.Value{BeforeExtra: d.lineAt(depth + 1), Value: hujson.String(key)},
 				Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: &hujson.Object{}},
 			})
 		}

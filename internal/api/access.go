@@ -58,7 +58,7 @@ func OneOf[S ~string](what string, value S, choices []S) error {
 	return Errorf(Usage, "%q is not a %s", value, what).Hintf("use one of: %s", strings.Join(Strings[string](choices), ", "))
 }
 
-// Asker is a machine ("laptop"), or an agent that it vouches for ("claude@laptop").
+// Asker is a machine ("laptop"), an agent that it vouches for ("claude@laptop"), or a phone ("phone:ipad").
 type Asker string
 
 // AgentVariable is set in a coding agent's environment, to its name.
@@ -99,7 +99,9 @@ func (g Grant) Describe() string { return fmt.Sprintf("%s %s %s", g.Who, g.Capab
 
 // Access is what other machines may do here at this moment.
 type Access struct {
-	Mode Mode `json:"mode"`
+	// Twin is empty if there is none.
+	Twin string `json:"twin"`
+	Mode Mode   `json:"mode"`
 	// Until is when a timed mode ends and Then takes over.
 	Until  time.Time `json:"until,omitzero"`
 	Then   Mode      `json:"then,omitempty"`

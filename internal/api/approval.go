@@ -27,7 +27,9 @@ type Approval struct {
 	// Action completes "WHO wants to".
 	Action string `json:"action"`
 	// Details say everything else that an approval grants.
-	Details []Detail  `json:"details"`
+	Details []Detail `json:"details"`
+	// Diff has the lines of a change to a file.
+	Diff    []string  `json:"diff,omitempty"`
 	Risks   []string  `json:"risks"`
 	Choices []Choice  `json:"choices"`
 	Expires time.Time `json:"expires"`

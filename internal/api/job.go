@@ -26,6 +26,9 @@ type Job struct {
 	Failure *Error    `json:"failure,omitempty"`
 }
 
+// BareShell is the Command of a job that is only a shell.
+const BareShell = "a shell"
+
 // Running reports whether the job has yet to end.
 func (j Job) Running() bool { return j.Ended.IsZero() }
 

@@ -21,11 +21,12 @@ var (
 	Run  = Op[RunRequest, Exit]{Name: "run", Streams: true}
 	Open = Op[OpenRequest, Opened]{Name: "open"}
 
-	Jobs     = Op[JobsRequest, []Job]{Name: "ps"}
-	Attach   = Op[AttachRequest, Exit]{Name: "attach", Streams: true, Passive: true}
-	Look     = Op[ScreenRequest, Screen]{Name: "screen"}
-	Kill     = Op[JobRequest, Job]{Name: "kill"}
-	HandBack = Op[JobRequest, Job]{Name: "hand-back"}
+	Jobs      = Op[JobsRequest, []Job]{Name: "ps"}
+	Attach    = Op[AttachRequest, Exit]{Name: "attach", Streams: true, Passive: true}
+	Look      = Op[ScreenRequest, Screen]{Name: "screen"}
+	Kill      = Op[JobRequest, Job]{Name: "kill"}
+	Interrupt = Op[JobRequest, Job]{Name: "interrupt"}
+	HandBack  = Op[JobRequest, Job]{Name: "hand-back"}
 
 	List   = Op[PathRequest, None]{Name: "ls", Streams: true}
 	Read   = Op[ReadRequest, Extent]{Name: "cat", Streams: true}
@@ -87,7 +88,23 @@ var (
 	Rules        = Op[None, []Rule]{Name: "rules"}
 	RevokeRule   = Op[RevokeRequest, Access]{Name: "rules.revoke"}
 	Approvals    = Op[None, []Approval]{Name: "approvals"}
-	AnswerPrompt = Op[AnswerRequest, Approval]{Name: "answer"}
+	// FollowApprovals has the whole list as an event, at first and after each change.
+	FollowApprovals = Op[None, None]{Name: "approvals.follow", Streams: true}
+	AnswerPrompt    = Op[AnswerRequest, Approval]{Name: "answer"}
+)
+
+// Operations for a person who is away from the keyboard.
+var (
+	InvitePhone   = Op[None, Invitation]{Name: "phone"}
+	Visitors      = Op[None, []Visitor]{Name: "phone.list"}
+	RevokeVisitor = Op[RevokeRequest, Visitor]{Name: "phone.revoke"}
+	ShareShell    = Op[ShareRequest, Visitor]{Name: "phone.share"}
+	CockpitOff    = Op[None, None]{Name: "phone.off"}
+	TestPush      = Op[None, None]{Name: "phone.test"}
+
+	// AskPermission succeeds only if a person says yes.
+	AskPermission = Op[PermissionRequest, None]{Name: "hook.ask"}
+	ReportAgent   = Op[AgentReport, None]{Name: "hook.report"}
 )
 
 // Operations on this machine's spaces.

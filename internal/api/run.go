@@ -77,7 +77,9 @@ type JobEvent struct {
 	// Written is how many it had written when the viewer came.
 	Written  int64 `json:"written,omitempty"`
 	Terminal bool  `json:"terminal,omitempty"`
-	Driver   Asker `json:"driver,omitempty"`
+	// Size is that of a lasting terminal.
+	Size   Size  `json:"size,omitzero"`
+	Driver Asker `json:"driver,omitempty"`
 	// Yielded is set if the job takes keys, and not from this viewer.
 	Yielded bool `json:"yielded,omitempty"`
 }

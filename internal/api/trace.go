@@ -93,15 +93,20 @@ const (
 	PromptOpened   EventKind = "approval"
 	PromptClosed   EventKind = "approval_closed"
 	Traced         EventKind = "trace"
-	Announced      EventKind = "news"
+	// JobEnded is for detached jobs.
+	JobEnded     EventKind = "job_ended"
+	AgentStopped EventKind = "agent"
+	Announced    EventKind = "news"
 )
 
 // Event is one line of the event stream.
 type Event struct {
-	Kind     EventKind `json:"kind"`
-	Approval *Approval `json:"approval,omitempty"`
-	Entry    *Entry    `json:"entry,omitempty"`
-	News     *News     `json:"news,omitempty"`
+	Kind     EventKind  `json:"kind"`
+	Approval *Approval  `json:"approval,omitempty"`
+	Entry    *Entry     `json:"entry,omitempty"`
+	News     *News      `json:"news,omitempty"`
+	Job      *Job       `json:"job,omitempty"`
+	Agent    *AgentNews `json:"agent,omitempty"`
 }
 
 // News is something that a person would want to know now, such as an arrival in the inbox.

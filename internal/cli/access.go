@@ -35,7 +35,7 @@ that nobody sits at.`,
 }
 
 func showMode(access api.Access) {
-	if len(access.Grants) == 0 {
+	if access.Twin == "" {
 		remark("no twin yet: `ibeji pair` asks for the mode")
 		return
 	}
@@ -68,7 +68,7 @@ func accessCommand() *cobra.Command {
 	cmd.AddCommand(reporting(&cobra.Command{
 		Use:   "set WHO CAPABILITY LEVEL",
 		Short: "Set one capability to allow, ask or deny",
-		Long: `WHO is the twin's name, or AGENT@TWIN. An agent never gets more than its machine.
+		Long: `WHO is the twin's name, AGENT@TWIN or a phone. An agent never gets more than its machine.
 The capabilities are read, private, write, run, tunnel, watch and control.`,
 		Example:           "  ibeji access set claude@laptop run ask",
 		Args:              cobra.ExactArgs(3),

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -37,6 +36,9 @@ func showApprovals(approvals []api.Approval) {
 		for _, detail := range approval.Details {
 			line(detail.Label, detail.Text)
 		}
+		for _, each := range approval.Diff {
+			line("", each)
+		}
 		for _, risk := range approval.Risks {
 			line("RISK", risk)
 		}
@@ -48,7 +50,7 @@ func showApprovals(approvals []api.Approval) {
 		if offered = slices.DeleteFunc(offered, func(flag string) bool { return flag == "" }); len(offered) > 0 {
 			options = " [" + strings.Join(offered, " | ") + "]"
 		}
-		line("answer", fmt.Sprintf("ibeji approve %s%s, or ibeji deny %s (%.0f s left)", approval.ID, options, approval.ID, time.Until(approval.Expires).Seconds()))
+		line("answer", fmt.Sprintf("ibeji approve %s%s, or ibeji deny %s (%s left)", approval.ID, options, approval.ID, text.Remaining(approval.Expires)))
 	}
 }
 

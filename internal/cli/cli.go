@@ -75,6 +75,7 @@ Run "ibeji" by itself on both, to pair them and then to see and steer all that g
 	}{
 		{"Use the twin:", []*cobra.Command{runCommand(), spaceCommand(), openCommand(), infoCommand(), mcpCommand(), sshConfigCommand(), sshProxyCommand()}},
 		{"Work that lasts:", []*cobra.Command{shellCommand(), psCommand(), attachCommand(), killCommand(), holdCommand()}},
+		{"Away from the keyboard:", []*cobra.Command{phoneCommand(), hooksCommand(), hookCommand()}},
 		{"Files:", []*cobra.Command{lsCommand(), catCommand(), grepCommand(), cpCommand(), sendCommand()}},
 		{"Ports:", []*cobra.Command{portsCommand(), tunnelCommand(), checkCommand()}},
 		{"Pair:", []*cobra.Command{pairCommand(), devicesCommand(), unpairCommand()}},

@@ -133,7 +133,7 @@ func stopDaemon(ctx context.Context) error {
 	machine, err := thisMachine()
 	if err != nil {
 		return err
-	} else if !machine.Client.Answers() {
+	} else if !machine.Dir.Locked() {
 		remark("the daemon is not running")
 		return nil
 	}

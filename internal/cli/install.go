@@ -61,7 +61,7 @@ func uninstallCommand() *cobra.Command {
 	cmd := reporting(&cobra.Command{
 		Use:   "uninstall [--dry-run] [--delete-data]",
 		Short: "Remove the service, and ibeji's entries in ssh's and agents' settings",
-		Long: `Stop the daemon, and remove the service, the ssh Include line and the MCP entries.
+		Long: `Stop the daemon, and remove the service, the ssh Include line, MCP entries and hooks.
 The key, the pairing and the trash stay, unless you give --delete-data. A space's
 files are never touched.`,
 		Args: cobra.NoArgs,
@@ -85,7 +85,7 @@ func uninstall(cmd *cobra.Command, dryRun, deleteData bool) error {
 	}
 	result := uninstalled{DryRun: dryRun, Steps: []string{}, Jobs: append([]api.Job{}, machine.LiveJobs(cmd.Context())...)}
 	var failure error
-	for _, step := range machine.Uninstall(cmd.Context(), deleteData) {
+	for _, step := range machine.Uninstall(deleteData) {
 		if !dryRun {
 			err = step.Do(cmd.Context())
 		}

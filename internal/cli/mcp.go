@@ -54,16 +54,9 @@ func mcpInstallCommand() *cobra.Command {
 			if err := api.OneOf("client", args[0], names); err != nil {
 				return err
 			}
-			home, err := os.UserHomeDir()
+			home, server, err := agentSetting()
 			if err != nil {
 				return err
-			}
-			var server agents.Server
-			if server.Executable, err = host.StableExecutable(); err != nil {
-				return err
-			}
-			if dir, _ := state.Locate(); state.IsCustom() {
-				server.State = string(dir)
 			}
 			client := agents.Clients(home)[slices.Index(names, args[0])]
 			changed, err := client.Register(server)
@@ -79,4 +72,15 @@ func mcpInstallCommand() *cobra.Command {
 			})
 		},
 	})
+}
+
+// agentSetting returns where agents' settings are, and how those are to start ibeji.
+func agentSetting() (home string, server agents.Server, err error) {
+	if dir, _ := state.Locate(); state.IsCustom() {
+		server.State = string(dir)
+	}
+	if home, err = os.UserHomeDir(); err == nil {
+		server.Executable, err = host.StableExecutable()
+	}
+	return home, server, err
 }

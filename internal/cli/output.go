@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"ibeji/internal/api"
 	"ibeji/internal/text"
@@ -109,3 +111,5 @@ func (f durationFlag) Set(spelled string) error {
 	}
 	return nil
 }
+
+func onTerminal() bool { return term.IsTerminal(syscall.Stdout) }

@@ -51,7 +51,7 @@ func pairUp(ctx context.Context, request api.PairRequest) error {
 	if err != nil {
 		return err
 	}
-	if hasTwin := len(access.Grants) > 0; hasTwin {
+	if access.Twin != "" {
 		if request.Mode != "" && request.Target != "" {
 			defer remark("--mode is only for a new pairing: set it with `ibeji mode`")
 		}

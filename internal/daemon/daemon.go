@@ -14,6 +14,7 @@ import (
 
 	"ibeji/client"
 	"ibeji/internal/api"
+	"ibeji/internal/cockpit"
 	"ibeji/internal/desktop"
 	"ibeji/internal/event"
 	"ibeji/internal/gate"
@@ -26,6 +27,7 @@ import (
 	"ibeji/internal/op"
 	"ibeji/internal/place"
 	"ibeji/internal/ports"
+	"ibeji/internal/push"
 	"ibeji/internal/service"
 	"ibeji/internal/space"
 	"ibeji/internal/state"
@@ -137,7 +139,7 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 		Identity: d.identity, Trust: d.trust, Hello: hello, Browse: discovery.Browse,
 		Serve: server.ServeTwin, Parted: pairing.Forget, Publish: d.events.Publish,
 	})
-	jobs := job.Start(ctx, d.Dir, executable, key.ID())
+	jobs := job.Start(ctx, d.Dir, executable, key.ID(), d.events.Publish)
 	table := &op.Table{Machine: d.name, Gate: d.gate, Trace: d.trace, Relay: link, StartedFor: jobs.StartedFor}
 	spaces, err := space.Open(space.Options{Dir: d.Dir, Machine: d.name, Home: d.Account.Home, Gate: d.gate, Twin: link, Events: &d.events})
 	if err != nil {
@@ -171,11 +173,20 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 	service.Opener{Machine: d.name, Profile: profile, Tunnels: service.Tunnels{Manager: tunnels, Link: link}}.Register(table)
 	service.Spaces{Manager: spaces}.Register(table)
 	(&service.Info{Machine: d.name, Profile: profile}).Register(table)
-	service.Access{Gate: d.gate, Changed: link.Announce}.Register(table)
+	service.Access{Gate: d.gate, Changed: link.Announce, Events: &d.events}.Register(table)
 	service.Doctor{Dir: d.Dir, Key: key, Trust: d.trust, Discovery: discovery, Link: link, Profile: profile, Spaces: spaces}.Register(table)
 	self := api.Daemon{Name: d.name, Version: api.Version(), PID: os.Getpid(), Fingerprint: key.Fingerprint(), Executable: executable, Service: d.Service}
 	next := &succession{dir: d.Dir, executable: executable, asked: make(chan string)}
 	service.Daemon{Self: self, Listen: listen, Events: &d.events, Trace: d.trace, Stop: stop, HandOver: next.ask}.Register(table)
+
+	(&service.Hooks{Publish: d.events.Publish}).Register(table)
+	phones, err := cockpit.New(ctx, cockpit.Options{Dir: d.Dir, Listen: listen, Table: table, Gate: d.gate, Publish: d.events.Publish})
+	if err != nil {
+		stop()
+		return err
+	}
+	pusher := &push.Pusher{Machine: d.name, URLs: d.Config.Push, Link: phones.URL, Waiting: d.gate.Approvals}
+	service.Phones{Cockpit: phones, Pusher: pusher}.Register(table)
 
 	spaces.Start(ctx)
 	defer spaces.Close()
@@ -192,6 +203,10 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 			makeWay()
 		}
 	})
+	parts.Go(phones.Run)
+	if len(d.Config.Push) > 0 {
+		parts.Go(func() { pusher.Serve(ctx, &d.events) })
+	}
 	if d.Config.Notify {
 		// No process stands behind an answer from the desktop, which is the person's own.
 		parts.Go(func() { notify.Serve(ctx, notify.System(profile.Base), &d.events, table.Local(0, "")) })

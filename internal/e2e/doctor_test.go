@@ -58,6 +58,7 @@ func TestDoctorOnOneMachine(t *testing.T) {
 
 	check(t, m.Process().Signal(syscall.SIGSTOP))
 	m.finds(map[string]string{"daemon": "failed: .*does not answer"})
+	m.ibeji("uninstall").fails(api.Unreachable).shows(fmt.Sprint("kill ", m.Process().Pid))
 	m.write(".ibeji/config.toml", "\ufeff# mine\r\nmdns = false\r\nnotfiy = true\r\n")
 	m.finds(map[string]string{"daemon": "failed: .*line 3: there is no setting notfiy"})
 }

@@ -117,7 +117,8 @@ func TestServiceFromPairingToUninstall(t *testing.T) {
 	laptop.share(2)
 	desktop.ibeji("ssh-config", "--install").ok()
 	desktop.ibeji("mcp", "install", "cursor").ok()
-	desktop.ibeji("uninstall", "--dry-run").exits(0).shows(`would remove the service(?s:.*)Include(?s:.*)MCP(?s:.*)job ` + shell.ID)
+	desktop.ibeji("hooks", "install", "claude").ok()
+	desktop.ibeji("uninstall", "--dry-run").exits(0).shows(`would remove the service(?s:.*)Include(?s:.*)MCP(?s:.*)hooks(?s:.*)job ` + shell.ID)
 	desktop.systemctl("is-active", "ibeji").ok()
 	desktop.ibeji("uninstall").exits(0).shows(later.ID + " of laptop goes on")
 	desktop.holds(".ssh/config", "Host mine\n")
@@ -126,7 +127,9 @@ func TestServiceFromPairingToUninstall(t *testing.T) {
 		t.Error("it removed too little, or too much")
 	}
 	desktop.ibeji("doctor").shows(`warning +service +it is not installed`)
-	desktop.ibeji("uninstall", "--delete-data").exits(0).shows("unpair from laptop")
+	desktop.ibeji("daemon", "--stop").ok()
+	desktop.ibeji("uninstall", "--delete-data").exits(0).shows("done: unpair")
+	eventually(t, "the twin has unpaired too", func() bool { return len(list[api.Device](laptop, "devices")) == 0 })
 	awaitDeath(t, shell.PID)
 	if desktop.has(".ibeji") || desktop.count("atlas") != 2 {
 		t.Errorf("the state has %d entries, and the space %d", desktop.count(".ibeji"), desktop.count("atlas"))

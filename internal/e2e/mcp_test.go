@@ -250,7 +250,9 @@ func TestToolsAtTheGate(t *testing.T) {
 		edit("notes/new/a.txt", "three").fails(api.NotFound, "not in the file")
 		edit("notes/new/a.txt", "two").fails(api.Usage, "2 times")
 		edited := edit("notes/new/a.txt", "one\ntwo")
-		desktop.answers("approve", "one␊two", "1␊2")
+		if diff := desktop.answers("approve").Diff; strings.Join(diff[1:], " ") != "-one -two +1 +2" {
+			t.Errorf("the diff is %q", diff)
+		}
 		edited.says("changed 1 place")
 		if info, _ := os.Stat(desktop.path("notes/new/a.txt")); desktop.read("notes/new/a.txt") != "1\r\n2\r\ntwo\r\n" || info.Mode() != 0o751 || desktop.count("notes/new") != 1 {
 			t.Errorf("the file is %q, %v", desktop.read("notes/new/a.txt"), info.Mode())

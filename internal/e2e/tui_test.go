@@ -93,7 +93,7 @@ func TestEveryView(t *testing.T) {
 
 	w.press("2").shows("No folder is shared")
 	laptop.write("atlas/a.txt", "base\n")
-	w.press("+").shows("Share a folder").press("/atlas", "Enter").shows(`atlas +in sync +1`).shows(`added +a.txt`)
+	w.press("+").shows("Share a folder").press("atlas", "Enter").shows(`atlas +in sync +1`).shows(`added +a.txt`)
 	w.press("p").shows(`atlas +paused`)
 	laptop.write("atlas/a.txt", "mine\n")
 	desktop.write("atlas/a.txt", "theirs\x1b]2;stolen\a\n")
@@ -107,6 +107,9 @@ func TestEveryView(t *testing.T) {
 	w.press("x").shows("Kill " + id).press("y").shows(id + ` +desktop +signal`)
 
 	w.press("4").shows("Ports on desktop")
+	check(t, desktop.Stop())
+	w.shows("cannot be listed")
+	desktop.up()
 	desktop.serves("127.0.0.1", 3000, "served")
 	w.shows("3000 +perl").press("g").shows("▸ 3000").press("Enter").shows("http://localhost:3000")
 	laptop.curl("localhost:3000").shows("served")

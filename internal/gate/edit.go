@@ -12,9 +12,19 @@ import (
 // Edit is a change of policy. It leaves the policy that it is given as it was.
 type Edit func(p Policy, now time.Time) (Policy, error)
 
-// Reset starts afresh for a new twin or, with no name, for none.
+// Reset starts afresh for a new twin or, with no name, for none. Phones are not the twin's, and stay.
 func Reset(twin string, mode api.Mode) Edit {
-	return func(Policy, time.Time) (Policy, error) { return Policy{Twin: twin, Mode: mode}, nil }
+	return func(p Policy, _ time.Time) (Policy, error) {
+		return Policy{Twin: twin, Mode: mode, Phones: p.Phones, Grants: without(p.Grants, func(grant api.Grant) bool { return !grant.Who.IsPhone() })}, nil
+	}
+}
+
+// AddPhone gives a phone what phones have.
+func AddPhone(who api.Asker) Edit {
+	return func(p Policy, _ time.Time) (Policy, error) {
+		p.Phones = append(slices.Clone(p.Phones), who)
+		return p, nil
+	}
 }
 
 // SetMode drops the twin's grants that are looser than the mode, and keeps the
@@ -58,7 +68,7 @@ func SetGrant(grant api.Grant) Edit {
 	}
 }
 
-// RemoveAccess takes away an asker's grants and rules. The twin is left with
+// RemoveAccess takes away an asker's grants and rules. The twin or a phone is left with
 // nothing, and an agent with what its machine has.
 func RemoveAccess(request api.RemoveAccessRequest) Edit {
 	return func(p Policy, _ time.Time) (Policy, error) {
@@ -68,6 +78,7 @@ func RemoveAccess(request api.RemoveAccessRequest) Edit {
 		if request.Who == api.Asker(p.Twin) {
 			p.Mode, p.TimedMode, p.Until, p.Rules = api.NoMode, "", time.Time{}, nil
 		}
+		p.Phones = without(p.Phones, func(phone api.Asker) bool { return phone == request.Who })
 		p.Grants = without(p.Grants, func(grant api.Grant) bool { return grant.Who == request.Who })
 		p.Rules = without(p.Rules, func(rule api.Rule) bool { return rule.Who == request.Who })
 		return p, nil
@@ -102,6 +113,7 @@ func (p Policy) isPreset(grant api.Grant, now time.Time) bool {
 func (p Policy) checkAsker(who api.Asker) error {
 	agent, machine := who.Split()
 	switch {
+	case slices.Contains(p.Phones, who):
 	case p.Twin == "":
 		return api.ErrUnpaired
 	case machine != p.Twin || who != api.Asker(machine) && !api.IsName(agent):

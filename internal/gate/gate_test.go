@@ -47,7 +47,7 @@ func TestPromptExpiresAfterExactlyAMinute(t *testing.T) {
 		if err := <-ended; !api.Is(err, api.TimedOut) || time.Since(began) != time.Minute {
 			t.Errorf("it ended with %v after %s", err, time.Since(began))
 		}
-		if _, err := g.Answer(api.AnswerRequest{ID: id, Choice: api.Always}); !api.Is(err, api.NotFound) || len(g.Policy().Rules) > 0 {
+		if _, err := g.Answer(api.AnswerRequest{ID: id, Choice: api.Always}, ""); !api.Is(err, api.NotFound) || len(g.Policy().Rules) > 0 {
 			t.Errorf("a late answer gave %v", err)
 		}
 	})
@@ -57,8 +57,8 @@ func TestFirstAnswerWins(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := openGate(t)
 		ended, id := ask(t, g), g.Approvals()[0].ID
-		_, first := g.Answer(api.AnswerRequest{ID: id, Choice: api.Refuse})
-		_, second := g.Answer(api.AnswerRequest{ID: id, Choice: api.Once})
+		_, first := g.Answer(api.AnswerRequest{ID: id, Choice: api.Refuse}, "")
+		_, second := g.Answer(api.AnswerRequest{ID: id, Choice: api.Once}, "")
 		if err := <-ended; first != nil || !api.Is(second, api.NotFound) || !api.Is(err, api.Declined) {
 			t.Errorf("got %v, %v and %v", first, second, err)
 		}
@@ -69,7 +69,7 @@ func TestTimedRuleEndsWhatItAllowed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, began := openGate(t), time.Now()
 		seenByThePerson := ask(t, g)
-		if _, err := g.Answer(api.AnswerRequest{ID: g.Approvals()[0].ID, Choice: api.ForATime, For: api.Duration(time.Hour)}); err != nil {
+		if _, err := g.Answer(api.AnswerRequest{ID: g.Approvals()[0].ID, Choice: api.ForATime, For: api.Duration(time.Hour)}, ""); err != nil {
 			t.Fatal(err)
 		}
 		if err := <-ask(t, g); !api.Is(err, api.Denied) || time.Since(began) != time.Hour {

@@ -24,6 +24,8 @@ type Policy struct {
 	Grants []api.Grant `json:"grants"`
 	Rules  []api.Rule  `json:"rules"`
 	Paused bool        `json:"paused"`
+	// Phones have the person's own power over prompts and shells, as far as no grant says otherwise.
+	Phones []api.Asker `json:"phones,omitempty"`
 }
 
 // Action is what a request would do, in the gate's terms.
@@ -32,6 +34,11 @@ type Action struct {
 	// Summary completes "WHO wants to". Details say what else it grants.
 	Summary string
 	Details []api.Detail
+	Diff    string
+	// Judge is a command line whose risks are to be named, though ibeji is not what runs it.
+	Judge string
+	// Lasts, if set, is how long its prompt waits.
+	Lasts time.Duration
 	// Command is set for an action that runs one.
 	Command *api.RunRequest
 	// Space is the ID of the space that the command runs in, if any.
@@ -114,6 +121,8 @@ func (p Policy) level(who api.Asker, capability api.Capability, now time.Time) a
 		level = api.Deny
 		if machine == p.Twin {
 			level = preset(p.modeAt(now), capability)
+		} else if slices.Contains(p.Phones, who) && slices.Contains(phoneCapabilities, capability) {
+			level = api.Allow
 		}
 	}
 	if own, ok := p.grant(who, capability); ok && looser(level, own) {
@@ -137,6 +146,8 @@ func (p Policy) modeAt(now time.Time) api.Mode {
 	}
 	return p.Mode
 }
+
+var phoneCapabilities = []api.Capability{api.CanRead, api.CanRun, api.CanWatch, api.CanControl}
 
 func preset(mode api.Mode, capability api.Capability) api.Level {
 	switch {
@@ -192,6 +203,7 @@ func (p Policy) askers() []api.Asker {
 	if p.Twin != "" {
 		askers = append(askers, api.Asker(p.Twin))
 	}
+	askers = append(askers, p.Phones...)
 	for _, grant := range p.Grants {
 		if !slices.Contains(askers, grant.Who) {
 			askers = append(askers, grant.Who)
@@ -202,7 +214,7 @@ func (p Policy) askers() []api.Asker {
 
 // Access is the policy as front ends show it.
 func (p Policy) Access(now time.Time) api.Access {
-	access := api.Access{Mode: p.modeAt(now), Paused: p.Paused, Grants: []api.Grant{}, Exceptions: append([]api.Grant{}, p.Grants...)}
+	access := api.Access{Twin: p.Twin, Mode: p.modeAt(now), Paused: p.Paused, Grants: []api.Grant{}, Exceptions: append([]api.Grant{}, p.Grants...)}
 	if now.Before(p.Until) {
 		access.Until, access.Then = p.Until, p.Mode
 	}

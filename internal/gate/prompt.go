@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -37,7 +38,13 @@ func describe(request Request, open []api.Capability) api.Approval {
 		Choices:      []api.Choice{api.Once},
 	}
 	for _, detail := range action.Details {
-		approval.Details = append(approval.Details, api.Detail{Label: detail.Label, Text: text.Visible(detail.Text)})
+		approval.Details = append(approval.Details, api.Detail{Label: text.Visible(detail.Label), Text: text.Visible(detail.Text)})
+	}
+	for line := range strings.Lines(action.Diff) {
+		approval.Diff = append(approval.Diff, text.Visible(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
+	}
+	if action.Judge != "" {
+		approval.Risks = append(approval.Risks, inspect(action.Judge).risks...)
 	}
 	if action.Command != nil {
 		found := inspect(action.Command.Line())
@@ -66,9 +73,9 @@ func (g *Gate) openPrompt(pass *Pass, open []api.Capability) (*prompt, error) {
 	if len(g.prompts) >= maxPrompts {
 		return nil, api.Errorf(api.Busy, "%d prompts are already waiting on %s", maxPrompts, g.machine).Hintf("wait until they are answered")
 	}
-	waiting := &prompt{pass: pass, approval: describe(pass.request, open), lasts: PromptTime, outcome: make(chan error, 1)}
+	waiting := &prompt{pass: pass, approval: describe(pass.request, open), lasts: cmp.Or(pass.request.Action.Lasts, PromptTime), outcome: make(chan error, 1)}
 	if due := pass.request.Due; !due.IsZero() {
-		waiting.lasts = min(PromptTime, max(time.Until(due), 0))
+		waiting.lasts = min(waiting.lasts, max(time.Until(due), 0))
 	}
 	waiting.approval.ID = api.NewID()
 	waiting.approval.Expires = after(time.Now(), api.Duration(waiting.lasts))
@@ -128,8 +135,8 @@ func (g *Gate) Approvals() []api.Approval {
 	return approvals
 }
 
-// Answer settles a prompt, and returns what it said.
-func (g *Gate) Answer(answer api.AnswerRequest) (api.Approval, error) {
+// Answer settles a prompt, and returns what it said. by is the phone that answers, if one does.
+func (g *Gate) Answer(answer api.AnswerRequest, by api.Asker) (api.Approval, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := time.Now()
@@ -142,6 +149,8 @@ func (g *Gate) Answer(answer api.AnswerRequest) (api.Approval, error) {
 	waiting := g.prompts[i]
 	if err := checkAnswer(answer, waiting.approval); err != nil {
 		return api.Approval{}, err
+	} else if by.IsPhone() && by == waiting.approval.Who && answer.Choice != api.Refuse {
+		return api.Approval{}, api.Errorf(api.Denied, "a phone cannot allow what it has asked for itself").Hintf("answer it at %s", g.machine)
 	}
 	if answer.Choice == api.Refuse {
 		refusal := api.Errorf(api.Declined, "the person at %s said no", g.machine).Hintf("ask them before trying again")

@@ -116,6 +116,11 @@ func (h held) Obey(ctx context.Context, order Order) (Record, error) {
 	return ask(ctx, h, obeyOp, order, api.Streams{}, func(j *Job) (Record, error) { return j.Obey(ctx, order) })
 }
 
+// await returns once the job has ended.
+func (h held) await(ctx context.Context) (Record, error) {
+	return ask(ctx, h, awaitOp, api.None{}, api.Streams{}, func(j *Job) (Record, error) { return j.Describe(ctx) })
+}
+
 func (h held) Look(ctx context.Context, glance Glance) (api.Screen, error) {
 	return ask(ctx, h, lookOp, glance, api.Streams{}, func(j *Job) (api.Screen, error) { return j.Look(ctx, glance) })
 }

@@ -35,6 +35,7 @@ var (
 	viewOp     = api.Op[Visit, api.Exit]{Name: "view"}
 	obeyOp     = api.Op[Order, Record]{Name: "obey"}
 	lookOp     = api.Op[Glance, api.Screen]{Name: "look"}
+	awaitOp    = api.Op[api.None, Record]{Name: "await"}
 )
 
 // stored is a detached job on disk. It is written as the job starts, and as it ends.
@@ -179,6 +180,12 @@ func (j *Job) handle(ctx context.Context, header api.Header, streams api.Streams
 		if err = json.Unmarshal(header.Request, &glance); err == nil {
 			reply, err = j.Look(ctx, glance)
 		}
+	case awaitOp.Name:
+		select {
+		case <-j.done:
+		case <-ctx.Done():
+		}
+		reply, err = j.Describe(ctx)
 	case describeOp.Name:
 		reply, err = j.Describe(ctx)
 	default:

@@ -194,8 +194,9 @@ func (j *Job) Describe(context.Context) (Record, error) {
 
 // Order is something that a job is told, by one who does not attach.
 type Order struct {
-	Who api.Asker `json:"who"`
-	// HandBack frees the seat. Otherwise the job is ended, and Why is set if that is not Who's wish.
+	Who       api.Asker `json:"who"`
+	Interrupt bool      `json:"interrupt,omitempty"`
+	// HandBack frees the seat. With neither that nor Interrupt the job is ended, and Why is set if that is not Who's wish.
 	HandBack bool       `json:"hand_back,omitempty"`
 	Why      *api.Error `json:"why,omitempty"`
 }
@@ -211,6 +212,9 @@ func (j *Job) Obey(ctx context.Context, order Order) (Record, error) {
 	case order.HandBack:
 		j.reseat(func(s seat) seat { return s.handBack(order.Who) })
 		return j.Describe(ctx)
+	case order.Interrupt:
+		j.process.interrupt()
+		return record, nil
 	case order.Why != nil:
 		j.end(order.Why)
 	default:

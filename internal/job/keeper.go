@@ -41,6 +41,7 @@ type Keeper struct {
 	ctx        context.Context
 	dir        state.Dir
 	executable string
+	publish    func(api.Event)
 	workers    sync.WaitGroup
 	// detaching is held while a name or a holder's folder is taken.
 	detaching sync.Mutex
@@ -52,10 +53,13 @@ type Keeper struct {
 }
 
 // Start returns a keeper whose own jobs end with ctx. id tells its jobs from another daemon's.
-func Start(ctx context.Context, dir state.Dir, executable, id string) *Keeper {
-	k := &Keeper{runner: runner{id: id}, ctx: ctx, dir: dir, executable: executable, jobs: map[string]*Job{}}
+func Start(ctx context.Context, dir state.Dir, executable, id string, publish func(api.Event)) *Keeper {
+	k := &Keeper{runner: runner{id: id}, ctx: ctx, dir: dir, executable: executable, publish: publish, jobs: map[string]*Job{}}
+	// No job is detached meanwhile, which would be taken up twice.
+	k.detaching.Lock()
 	k.workers.Go(func() {
-		for k.reapInherited(); ctx.Err() == nil; {
+		k.adopt()
+		for k.detaching.Unlock(); ctx.Err() == nil; {
 			k.prune()
 			select {
 			case <-ctx.Done():
@@ -91,15 +95,27 @@ func (k *Keeper) Idle() bool {
 	return len(k.sessions) == 0
 }
 
-// reapInherited waits for the holders that this process started before it was upgraded in place.
-func (k *Keeper) reapInherited() {
+// adopt takes up the holders of earlier daemons.
+func (k *Keeper) adopt() {
 	for _, record := range k.List(k.ctx) {
-		if lineage := host.Lineage(record.PID); record.Running() && record.Detached && len(lineage) > 2 && lineage[2] == os.Getpid() {
-			// This ends with the holder, or with the daemon.
+		if !record.Running() || !record.Detached {
+			continue
+		}
+		k.announceEnd(record.ID)
+		// After an upgrade in place they are still this process's children.
+		if lineage := host.Lineage(record.PID); len(lineage) > 2 && lineage[2] == os.Getpid() {
 			holder, _ := os.FindProcess(lineage[1])
-			go holder.Wait() //nolint:errcheck // It only reaps.
+			go holder.Wait() //nolint:errcheck // It only reaps, and ends with the holder or the daemon.
 		}
 	}
+}
+
+func (k *Keeper) announceEnd(id string) {
+	k.workers.Go(func() {
+		if record, err := k.held(id).await(k.ctx); err == nil && !record.Running() {
+			k.publish(api.Event{Kind: api.JobEnded, Job: &record.Job})
+		}
+	})
 }
 
 func (k *Keeper) held(id string) held { return held{k.dir.Path("jobs", id), k.dir.JobSocket(id)} }
@@ -155,6 +171,8 @@ func (k *Keeper) Detach(ctx context.Context, spec Spec) (Record, error) {
 	record, err := h.hand(spec, k.executable, k.id)
 	if err != nil {
 		os.RemoveAll(h.dir)
+	} else {
+		k.announceEnd(spec.ID)
 	}
 	k.workers.Go(k.prune)
 	return record, err

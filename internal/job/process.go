@@ -109,6 +109,16 @@ func (p *process) typeKeys(keys []byte, end bool) {
 	}
 }
 
+// interrupt is Ctrl-C. On a terminal that is for whatever runs in the foreground.
+func (p *process) interrupt() {
+	if p.spec.Terminal != nil {
+		// Nothing waits for this, since the program may not be reading. It ends with the job.
+		go p.typeKeys([]byte{0x03}, false)
+	} else {
+		p.control(api.RunControl{Signal: "INT"})
+	}
+}
+
 // started reports whether a process is the job's own, or one of its offspring.
 func (p *process) started(pid int) bool {
 	session, _ := unix.Getsid(pid)

@@ -89,6 +89,10 @@ func (s *screen) resize(size api.Size) {
 	}
 }
 
+func (s *screen) size() api.Size {
+	return api.Size{Columns: uint16(s.emulator.Width()), Rows: uint16(s.emulator.Height())}
+}
+
 // redraw returns what puts a terminal in the screen's state.
 func (s *screen) redraw() []byte {
 	var out strings.Builder

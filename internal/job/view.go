@@ -144,13 +144,16 @@ func (j *Job) send(v *viewer) error {
 	defer j.mu.Unlock()
 	for !v.gone {
 		event := api.JobEvent{Job: j.record.ID, Written: v.backlog, Terminal: j.record.Terminal, Driver: j.seat.driver(time.Now()), Yielded: j.takesKeys() && j.record.Terminal && j.seat.viewer != v.id}
+		if j.screen != nil {
+			event.Size = j.screen.size()
+		}
 		var deliver func() error
 		switch {
 		case v.stale || v.at < j.output.Start && j.screen != nil:
 			redraw := j.screen.redraw()
 			v.at, v.stale, event.Offset, told = j.output.End, false, j.output.End, new(event)
 			deliver = func() error { return errors.Join(v.streams.Emit(event), write(v.streams.Stdout, redraw)) }
-		case told == nil || told.Driver != event.Driver || told.Yielded != event.Yielded || v.at < j.output.Start:
+		case told == nil || told.Driver != event.Driver || told.Size != event.Size || told.Yielded != event.Yielded || v.at < j.output.Start:
 			missed := max(j.output.Start-v.at, 0)
 			v.at += missed
 			event.Offset, told = v.at, new(event)
@@ -243,6 +246,7 @@ func (j *Job) resize(size api.Size) {
 	defer j.mu.Unlock()
 	if j.screen != nil && j.record.Running() {
 		j.screen.resize(size)
+		j.changed.Broadcast()
 	}
 	j.process.control(api.RunControl{Resize: &size})
 }

@@ -5,13 +5,26 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
+	"sync"
 )
 
 // DefaultPort is where a daemon listens unless it is told otherwise.
 const DefaultPort = 7749
 
-// sharedSpace is 100.64/10, where Tailscale and its like put their machines.
-var sharedSpace = netip.PrefixFrom(netip.AddrFrom4([4]byte{100, 64, 0, 0}), 10)
+// Ranges are the addresses that are local wherever they are met: loopback, private, link-local,
+// and 100.64/10, where Tailscale and its like put their machines.
+var Ranges = sync.OnceValue(func() (ranges []netip.Prefix) {
+	for spelled := range strings.FieldsSeq("127.0.0.0/8 ::1/128 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 fc00::/7 169.254.0.0/16 fe80::/10 100.64.0.0/10") {
+		ranges = append(ranges, netip.MustParsePrefix(spelled))
+	}
+	return ranges
+})
+
+// InRanges reports whether an address is in one of the Ranges.
+func InRanges(addr netip.Addr) bool {
+	return slices.ContainsFunc(Ranges(), func(p netip.Prefix) bool { return p.Contains(addr.Unmap().WithZone("")) })
+}
 
 // Interface is a network interface that is up, with its addresses.
 type Interface struct {
@@ -48,7 +61,7 @@ func IsLocal(addr netip.Addr) bool {
 
 func isLocal(addr netip.Addr, interfaces []Interface) bool {
 	addr = addr.Unmap().WithZone("")
-	if addr.IsLoopback() || addr.IsPrivate() || addr.IsLinkLocalUnicast() || sharedSpace.Contains(addr) {
+	if InRanges(addr) {
 		return true
 	}
 	return slices.ContainsFunc(interfaces, func(i Interface) bool {
@@ -79,6 +92,21 @@ func Addresses(listen netip.AddrPort) []netip.AddrPort {
 		addresses = append(addresses, slices.DeleteFunc(each.Addresses(listen), NeedsZone)...)
 	}
 	slices.SortStableFunc(addresses, func(a, b netip.AddrPort) int { return a.Addr().BitLen() - b.Addr().BitLen() })
+	return addresses
+}
+
+// Likeliest is Addresses for a person, with those of containers and VPNs last.
+func Likeliest(listen netip.AddrPort) []netip.AddrPort {
+	addresses, rank := Addresses(listen), map[netip.AddrPort]int{}
+	for _, each := range Interfaces() {
+		named := func(prefix string) bool { return strings.HasPrefix(each.Name, prefix) }
+		if each.Flags&net.FlagPointToPoint != 0 || slices.ContainsFunc([]string{"docker", "br-", "virbr", "vmnet", "bridge", "lxc", "cni", "podman"}, named) {
+			for _, address := range each.Addresses(listen) {
+				rank[address] = 1
+			}
+		}
+	}
+	slices.SortStableFunc(addresses, func(a, b netip.AddrPort) int { return rank[a] - rank[b] })
 	return addresses
 }
 

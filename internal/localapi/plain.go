@@ -9,18 +9,23 @@ import (
 	"sync"
 
 	"ibeji/internal/api"
+	"ibeji/internal/op"
 )
 
-// plain serves one call as ordinary HTTP, for curl and its like. The body is the
-// request. The response is the reply or, if the operation streams, JSON lines.
 func (s *Server) plain(w http.ResponseWriter, r *http.Request) {
-	header, streaming, err := s.readPlain(w, r)
+	ServePlain(w, r, s.Table, s.handler(r))
+}
+
+// ServePlain serves one call as ordinary HTTP, for curl and its like. The body is the
+// request. The response is the reply or, if the operation streams, JSON lines.
+func ServePlain(w http.ResponseWriter, r *http.Request, table *op.Table, handle api.Handler) {
+	header, streaming, err := readPlain(w, r, table)
 	if err != nil {
-		fail(w, err)
+		Fail(w, err)
 		return
 	}
 	out := &lines{response: w, muted: !streaming}
-	reply, err := s.handler(r)(r.Context(), header, api.Streams{
+	reply, err := handle(r.Context(), header, api.Streams{
 		Input:    strings.NewReader(""),
 		Stdout:   lineWriter{out, "stdout"},
 		Stderr:   lineWriter{out, "stderr"},
@@ -30,7 +35,7 @@ func (s *Server) plain(w http.ResponseWriter, r *http.Request) {
 	})
 	switch {
 	case err != nil && !out.begun:
-		fail(w, err)
+		Fail(w, err)
 	case err != nil:
 		_ = out.write("error", api.AsError(err))
 	case streaming:
@@ -41,13 +46,13 @@ func (s *Server) plain(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) readPlain(w http.ResponseWriter, r *http.Request) (header api.Header, streaming bool, err error) {
+func readPlain(w http.ResponseWriter, r *http.Request, table *op.Table) (header api.Header, streaming bool, err error) {
 	options := r.URL.Query()
 	header = api.Header{Op: r.PathValue("op"), Via: options.Get("via"), Agent: options.Get("agent")}
-	shape, known := s.Table.Shape(header.Op)
+	shape, known := table.Shape(header.Op)
 	switch {
 	case !known:
-		return header, false, api.Errorf(api.NotFound, "there is no operation %q", header.Op).Hintf("use one of: %s", strings.Join(s.Table.Names(), ", "))
+		return header, false, api.Errorf(api.NotFound, "there is no operation %q", header.Op).Hintf("use one of: %s", strings.Join(table.Names(), ", "))
 	case r.Method != http.MethodPost && (r.Method != http.MethodGet || !shape.ReadOnly):
 		return header, false, api.Errorf(api.Usage, "%s does not take %s", header.Op, r.Method).Hintf("use POST")
 	case options.Has("timeout"):

@@ -39,7 +39,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 	routes.HandleFunc("GET /v1/ssh-socket", s.sshSocket)
 	routes.HandleFunc("/v1/{op}", s.plain)
 	routes.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		fail(w, api.Errorf(api.NotFound, "nothing is served at %s", r.URL.Path).Hintf("operations are at /v1/NAME"))
+		Fail(w, api.Errorf(api.NotFound, "nothing is served at %s", r.URL.Path).Hintf("operations are at /v1/NAME"))
 	})
 	server := &http.Server{
 		Handler:     admit(routes),
@@ -70,7 +70,7 @@ func admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		peer, known := r.Context().Value(peerKey{}).(host.Peer)
 		if !known || peer.UID != os.Getuid() && peer.UID != 0 || r.Header.Get("Origin") != "" || r.Header.Get("Referer") != "" {
-			fail(w, api.Errorf(api.Denied, "the API serves only programs of the daemon's user").Hintf("call it as that user, and not from a web page"))
+			Fail(w, api.Errorf(api.Denied, "the API serves only programs of the daemon's user").Hintf("call it as that user, and not from a web page"))
 			return
 		}
 		next.ServeHTTP(w, r)
@@ -99,7 +99,7 @@ func (s *Server) sshSocket(w http.ResponseWriter, r *http.Request) {
 		socket, err = s.Link.SSHSocket(r.Context())
 	}
 	if err != nil {
-		fail(w, err)
+		Fail(w, err)
 		return
 	}
 	defer socket.Close()
@@ -113,7 +113,7 @@ func (s *Server) sshSocket(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) upgrade(w http.ResponseWriter, r *http.Request, serve func(*net.UnixConn, io.Reader)) {
 	if r.Header.Get("Upgrade") != api.Protocol {
-		fail(w, api.Errorf(api.Usage, "%s needs an upgrade to %s", r.URL.Path, api.Protocol).Hintf("for plain HTTP, POST to /v1/NAME"))
+		Fail(w, api.Errorf(api.Usage, "%s needs an upgrade to %s", r.URL.Path, api.Protocol).Hintf("for plain HTTP, POST to /v1/NAME"))
 		return
 	}
 	s.upgraded.Add(1)
@@ -127,7 +127,8 @@ func (s *Server) upgrade(w http.ResponseWriter, r *http.Request, serve func(*net
 	serve(conn.(*net.UnixConn), io.MultiReader(io.LimitReader(buffered, int64(buffered.Reader.Buffered())), conn))
 }
 
-func fail(w http.ResponseWriter, err error) {
+// Fail answers with an error, and the status that goes with its code.
+func Fail(w http.ResponseWriter, err error) {
 	failure := api.AsError(err)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(httpStatus(failure.Code))

@@ -68,6 +68,7 @@ func cardFor(approval api.Approval, columns, lines int) Card {
 			body = append(body, detail.Label+": "+detail.Text)
 		}
 	}
+	body = append(body, approval.Diff...)
 	for _, risk := range approval.Risks {
 		body = append(body, "RISK: "+risk)
 	}
@@ -109,6 +110,10 @@ type notifier struct {
 func (n *notifier) take(ctx context.Context, event api.Event) {
 	switch event.Kind {
 	case api.PromptOpened:
+		if event.Approval.Via == api.HookVia {
+			// Whoever is at the desktop has the agent's own prompt, which a dialog would take the keys from.
+			return
+		}
 		waiting, closed := context.WithDeadline(ctx, event.Approval.Expires)
 		n.open[event.Approval.ID] = closed
 		n.showing.Go(func() { n.ask(waiting, *event.Approval) })

@@ -148,6 +148,7 @@ func (c *call) perform(ctx context.Context, asker func(gate.Action) api.Asker) (
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	call := Call{Streams: c.streams, Who: asker(plan.Action), Agent: c.header.Agent, Via: c.header.Via, Due: c.due, Admit: func(gate.Action) (bool, error) { return true, nil }}
+	call.Caller, call.Ask = cmp.Or(call.Who, c.entry.Who), c.ask
 	if call.Leave.Own = call.Who == ""; call.Leave.Own {
 		return plan.Do(ctx, call)
 	}
@@ -176,6 +177,16 @@ func (c *call) admit(ctx context.Context, action gate.Action) (context.Context, 
 		err = api.Errorf(api.Deadline, "the time allowed ran out before anyone at %s answered, so nothing ran", c.table.Machine).Hintf("give a longer --timeout, or none")
 	}
 	return ctx, pass, err
+}
+
+// ask is Call.Ask.
+func (c *call) ask(ctx context.Context, action gate.Action) error {
+	action.InPerson = true
+	_, pass, err := c.admit(ctx, action)
+	if err == nil {
+		pass.Release()
+	}
+	return err
 }
 
 // admitMore is Call.Admit. In the trace it is a request of its own.

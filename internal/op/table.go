@@ -44,6 +44,8 @@ type Call struct {
 	api.Streams
 	// Who is the other machine or its agent. It is empty for this machine's person.
 	Who api.Asker
+	// Caller is whom the trace names, which can be this machine or a phone that acts as its person.
+	Caller api.Asker
 	// Agent is the name that the caller gave, if it is one.
 	Agent string
 	// Leave is what let the call through.
@@ -56,6 +58,8 @@ type Call struct {
 	// lasts as long as the call, which ends if it is taken away. inPerson is set if it
 	// came from a person, and not from a grant or a rule.
 	Admit func(gate.Action) (inPerson bool, err error)
+	// Ask puts a question to this machine's person, whoever calls, and fails unless they say yes.
+	Ask func(context.Context, gate.Action) error
 }
 
 // Plan is a request, understood: what it would do, and the doing of it. One

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"ibeji/internal/api"
+	"ibeji/internal/event"
 	"ibeji/internal/gate"
 	"ibeji/internal/op"
 )
@@ -16,12 +17,14 @@ type Access struct {
 	Gate *gate.Gate
 	// Changed is called after each edit.
 	Changed func()
+	Events  *event.Hub
 }
 
 // Register adds the operations to a table.
 func (a Access) Register(table *op.Table) {
 	op.Query(table, api.GetAccess, func(context.Context, op.Call, api.None) (api.Access, error) { return a.access(), nil })
 	op.Query(table, api.Approvals, func(context.Context, op.Call, api.None) ([]api.Approval, error) { return a.Gate.Approvals(), nil })
+	op.Query(table, api.FollowApprovals, a.followApprovals)
 	op.Query(table, api.Rules, func(context.Context, op.Call, api.None) ([]api.Rule, error) {
 		return append([]api.Rule{}, a.Gate.Policy().Rules...), nil
 	})
@@ -33,8 +36,22 @@ func (a Access) Register(table *op.Table) {
 	addEdit(a, table, api.Pause, "pause agents", func(api.None) gate.Edit { return gate.SetPaused(true) })
 	addEdit(a, table, api.Resume, "resume agents", func(api.None) gate.Edit { return gate.SetPaused(false) })
 
-	op.Change(table, api.AnswerPrompt, a.describeAnswer, func(_ context.Context, _ op.Call, answer api.AnswerRequest) (api.Approval, error) {
-		return a.Gate.Answer(answer)
+	op.Change(table, api.AnswerPrompt, a.describeAnswer, func(_ context.Context, call op.Call, answer api.AnswerRequest) (api.Approval, error) {
+		return a.Gate.Answer(answer, call.Caller)
+	})
+}
+
+func (a Access) followApprovals(ctx context.Context, call op.Call, _ api.None) (api.None, error) {
+	listener := a.Events.Listen()
+	defer listener.Close()
+	if err := call.Emit(a.Gate.Approvals()); err != nil {
+		return api.None{}, err
+	}
+	return api.None{}, listener.Each(ctx, func(event api.Event) error {
+		if event.Approval == nil {
+			return nil
+		}
+		return call.Emit(a.Gate.Approvals())
 	})
 }
 

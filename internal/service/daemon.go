@@ -44,7 +44,7 @@ func (d Daemon) Register(table *op.Table) {
 }
 
 func (d Daemon) status(context.Context, op.Call, api.None) (api.Daemon, error) {
-	d.Self.Addresses = lan.Strings(lan.Addresses(d.Listen))
+	d.Self.Addresses = lan.Strings(lan.Likeliest(d.Listen))
 	return d.Self, nil
 }
 

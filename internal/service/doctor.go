@@ -101,6 +101,8 @@ func (d Doctor) checkMDNS(ctx context.Context) api.Finding {
 		return api.Finding{Status: api.Skipped, Detail: "it is turned off"}
 	case err != nil:
 		return api.Finding{Status: api.Failing, Detail: "cannot answer queries: " + err.Error(), Fix: "stop the program that keeps UDP port 5353 to itself, then run `ibeji daemon --stop`; " + localNetwork}
+	case d.Discovery.Listen.Addr().IsLoopback():
+		return api.Finding{Status: api.Warning, Detail: "the daemon listens only on loopback, where no other machine can reach it", Fix: "take listen out of config.toml, and run `ibeji daemon --stop`"}
 	case len(interfaces) == 0:
 		return api.Finding{Status: api.Warning, Detail: "no network here carries multicast", Fix: "join a local network; on a VPN, give `ibeji pair` the other machine's address"}
 	case !paired:

@@ -25,6 +25,7 @@ func (c Commands) registerJobs(table *op.Table) {
 	op.Gated(table, api.Attach, onJobs(c.attach))
 	op.Gated(table, api.Look, onJobs(c.look))
 	op.Gated(table, api.Kill, onJobs(c.ordering("stop", job.Order{})))
+	op.Gated(table, api.Interrupt, onJobs(c.ordering("interrupt", job.Order{Interrupt: true})))
 	op.Gated(table, api.HandBack, onJobs(c.ordering("hand back", job.Order{HandBack: true})))
 }
 
@@ -155,7 +156,7 @@ func (c Commands) ordering(verb string, order job.Order) func(context.Context, o
 			_, err = call.Admit(jobAction(verb, record, api.CanControl))
 		}
 		if err == nil {
-			record, err = handle.Obey(ctx, job.Order{Who: c.asker(call), HandBack: order.HandBack})
+			record, err = handle.Obey(ctx, job.Order{Who: c.asker(call), HandBack: order.HandBack, Interrupt: order.Interrupt})
 		}
 		return record.Job, err
 	}

@@ -232,7 +232,7 @@ func (c Commands) checkFolder(path string) error {
 func (c Commands) spec(ctx context.Context, call op.Call, request api.RunRequest) job.Spec {
 	spec := job.Spec{Terminal: request.Terminal, Kind: request.Input, Merged: request.Merged}
 	spec.Job = api.Job{
-		ID: cmp.Or(request.ID, api.NewID()), Name: request.Name, Who: c.asker(call), Command: cmp.Or(trace.Clean(request.Line()), "a shell"),
+		ID: cmp.Or(request.ID, api.NewID()), Name: request.Name, Who: c.asker(call), Command: cmp.Or(trace.Clean(request.Line()), api.BareShell),
 		Cwd: request.Cwd, Terminal: request.Terminal != nil, Detached: request.Detach,
 	}
 	spec.Leave, spec.TakesKeys = call.Leave, request.Input == api.TypedInput || request.Terminal != nil && request.Input != api.PipedInput

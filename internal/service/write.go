@@ -26,7 +26,7 @@ const (
 	// maxEdited bounds a file that is edited, which is done in memory.
 	maxEdited = 64 << 20
 	// quoted is how much of an edit's text its prompt shows.
-	quoted = 1000
+	quoted = 64 << 10
 )
 
 // fileWriter writes and edits single files.
@@ -75,8 +75,9 @@ func (w *fileWriter) planEdit(request api.EditRequest) (op.Plan[api.Written], er
 	at := w.Places.Find(string(request.Path))
 	action, err := changeAction("edit "+at.Path, at)
 	action.Needs = append(action.Needs, api.CanRead)
-	action.AddDetail(map[bool]string{false: "replaces", true: "replaces each"}[request.All], text.Shorten(request.Old, quoted))
-	action.AddDetail("with", text.Shorten(request.New, quoted))
+	if action.Diff = text.Shorten(text.Diff(request.Old, request.New), quoted); request.All {
+		action.AddDetail("where", "in every place that has that text")
+	}
 	do := func(ctx context.Context, call op.Call) (api.Written, error) {
 		w.catchUp(ctx, call, request.PathRequest, at)
 		defer w.catchUp(ctx, call, request.PathRequest, at)

@@ -86,15 +86,16 @@ func (m Machine) checkDaemon(ctx context.Context) (api.Finding, mend) {
 	if _, err := m.Dir.LoadConfig(); err != nil {
 		return api.FindingOf("", err), nil
 	}
-	stuck := api.Errorf(api.Unreachable, "a daemon holds %s, and does not answer", m.Dir).Hintf("end the process named in %s, and run this again", m.Dir.Path("daemon.lock"))
 	if m.Dir.Locked() {
 		if _, there := m.awaitAnswer(ctx); !there {
-			return api.FindingOf("", stuck), nil
+			return api.FindingOf("", m.stuck()), nil
 		}
 	}
 	daemon, err := api.Status.Call(ctx, m.Client, api.None{})
 	if err != nil {
 		return api.FindingOf("", err), nil
+	} else if daemon.Version == api.Version() && newer(m.Dir.Path("config.toml"), m.Dir.Path("daemon.lock")) {
+		return api.Finding{Status: api.Warning, Detail: "config.toml has changed since the daemon started", Fix: "run `ibeji daemon --stop`, and the next command starts it anew"}, nil
 	} else if daemon.Version == api.Version() {
 		return api.Finding{Status: api.Passed, Detail: fmt.Sprintf("%s, version %s, pid %d", daemon.Name, daemon.Version, daemon.PID)}, nil
 	}
@@ -109,6 +110,12 @@ func (m Machine) checkDaemon(ctx context.Context) (api.Finding, mend) {
 		}
 		return err
 	}
+}
+
+func newer(path, than string) bool {
+	one, err := os.Stat(path)
+	other, otherErr := os.Stat(than)
+	return err == nil && otherErr == nil && one.ModTime().After(other.ModTime())
 }
 
 func (m Machine) awaitAnswer(ctx context.Context) (api.Daemon, bool) {

@@ -2,6 +2,7 @@
 package setup
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"time"
@@ -88,7 +89,11 @@ func (m Machine) awaitDaemon(ctx context.Context, wanted func(api.Daemon) bool) 
 // Stop ends the daemon, and returns once it has let go of the state folder.
 func (m Machine) Stop(ctx context.Context) error {
 	const stopTime = 15 * time.Second
-	if _, err := api.Stop.Call(ctx, m.running(), api.None{}); err != nil {
+	if !m.Dir.Locked() {
+		return nil
+	} else if _, there := m.awaitAnswer(ctx); !there {
+		return m.stuck()
+	} else if _, err := api.Stop.Call(ctx, m.running(), api.None{}); err != nil {
 		return err
 	}
 	for giveUp := time.Now().Add(stopTime); time.Now().Before(giveUp); time.Sleep(5 * time.Millisecond) {
@@ -97,6 +102,11 @@ func (m Machine) Stop(ctx context.Context) error {
 		}
 	}
 	return api.Errorf(api.Failed, "a daemon is still running").Hintf("see its log in %s", m.Dir.Logs())
+}
+
+func (m Machine) stuck() error {
+	pid, _ := os.ReadFile(m.Dir.Path("daemon.lock"))
+	return api.Errorf(api.Unreachable, "a daemon holds %s, and does not answer", m.Dir).Hintf("end it with `kill %s`, and run this again", bytes.TrimSpace(pid))
 }
 
 func exists(path string) bool {

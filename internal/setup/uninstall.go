@@ -38,15 +38,13 @@ func (m Machine) LiveJobs(ctx context.Context) []api.Job {
 }
 
 // Uninstall lists the steps that there are to take. None touches a space's files.
-func (m Machine) Uninstall(ctx context.Context, deleteData bool) (steps []Step) {
-	if m.Client.Answers() {
-		if twins, _ := api.Devices.Call(ctx, m.running(), api.None{}); deleteData && len(twins) > 0 {
-			steps = append(steps, Step{"unpair from " + twins[0].Name, func(ctx context.Context) error {
-				_, err := api.Unpair.Call(ctx, m.running(), api.None{})
-				return err
-			}, true})
-		}
-		// This comes first, since it asks a person if the twin is behind it.
+func (m Machine) Uninstall(deleteData bool) (steps []Step) {
+	unpairs := deleteData && exists(m.Dir.Path("twin.json"))
+	if unpairs {
+		steps = append(steps, Step{"unpair", m.unpair, true})
+	}
+	if unpairs || m.Dir.Locked() {
+		// This comes early, since it asks a person if the twin is behind it.
 		steps = append(steps, Step{"stop the daemon", m.Stop, true})
 	}
 	if service, none := autostart.Current(); none == nil && exists(service.Path) {
@@ -62,13 +60,10 @@ func (m Machine) Uninstall(ctx context.Context, deleteData bool) (steps []Step) 
 	}
 	edit("the Include line", stockssh.UserConfig(m.Home), stockssh.Uninstall(m.Dir))
 	for _, client := range agents.Clients(m.Home) {
-		edit("the MCP server", client.Path, func(content string) (string, error) {
-			if state.IsCustom() && !strings.Contains(content, string(m.Dir)) {
-				// That entry is another state folder's.
-				return content, nil
-			}
-			return client.Unregister(content)
-		})
+		edit("the MCP server", client.Path, m.ifOurs(client.Unregister))
+	}
+	for _, agent := range agents.WithHooks(m.Home) {
+		edit("the hooks", agent.Path, m.ifOurs(agent.Remove))
 	}
 	if deleteData && exists(string(m.Dir)) {
 		steps = append(steps, Step{What: "delete the key, pairing, logs and trash in " + string(m.Dir), Do: func(context.Context) error {
@@ -76,4 +71,30 @@ func (m Machine) Uninstall(ctx context.Context, deleteData bool) (steps []Step) 
 		}})
 	}
 	return steps
+}
+
+// unpair starts the daemon if it has to, so that the twin is told. One that cannot start is no reason to stay.
+func (m Machine) unpair(ctx context.Context) error {
+	// This waits a moment for the link.
+	_, err := api.Devices.Call(ctx, m.Client, api.None{})
+	var former api.Unpaired
+	if err == nil {
+		if former, err = api.Unpair.Call(ctx, m.Client, api.None{}); err != nil {
+			return err
+		}
+	}
+	if !former.Told {
+		m.Client.Notice("the twin could not be told, and still trusts this machine: run `ibeji unpair` there too")
+	}
+	return nil
+}
+
+// ifOurs leaves alone the settings that were made for another state folder.
+func (m Machine) ifOurs(change userfile.Change) userfile.Change {
+	return func(content string) (string, error) {
+		if state.IsCustom() && !strings.Contains(content, string(m.Dir)) {
+			return content, nil
+		}
+		return change(content)
+	}
 }

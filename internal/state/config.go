@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"net/netip"
+	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,6 +28,24 @@ type Config struct {
 	Keychain bool   `toml:"keychain"`
 	// Notify shows prompts and news on the desktop.
 	Notify bool `toml:"notify"`
+	// Push has where to send notifications.
+	Push []PushURL `toml:"push"`
+}
+
+// PushSchemes are the services that notifications can go to.
+var PushSchemes = []string{"ntfy", "gotify", "pushover", "telegram", "slack", "discord", "matrix", "zulip", "signal", "smtp"}
+
+// PushURL is checked as it is read. No error repeats it, since it can hold a token.
+type PushURL struct{ url.URL }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *PushURL) UnmarshalText(spelled []byte) error {
+	parsed, err := url.Parse(strings.TrimSpace(string(spelled)))
+	if err != nil || !slices.Contains(PushSchemes, parsed.Scheme) {
+		return errors.New("a push URL is like ntfy://HOST/TOPIC, for one of: " + strings.Join(PushSchemes, ", "))
+	}
+	p.URL = *parsed
+	return nil
 }
 
 // Name is a machine's name, checked as it is read.
@@ -73,7 +93,7 @@ func (d Dir) LoadConfig() (Config, error) {
 	}
 	if err != nil {
 		return config, api.Errorf(api.BadState, "%s%s", path, explainTOML(err)).
-			Hintf("correct the file, saved as UTF-8; the settings are name, listen, mdns, keychain and notify")
+			Hintf(`write it in UTF-8, with straight quotes, as in: name = "laptop", listen = ":7749", mdns = false, keychain = false, notify = false, push = ["ntfy://HOST/TOPIC"]`)
 	}
 	return config, nil
 }
@@ -87,7 +107,11 @@ func explainTOML(err error) string {
 		return atLine(&unknown.Errors[0]) + "there is no setting " + strings.Join(unknown.Errors[0].Key(), ".")
 	}
 	if problem, ok := errors.AsType[*toml.DecodeError](err); ok {
-		return atLine(problem) + strings.TrimPrefix(problem.Error(), "toml: ")
+		why := strings.TrimPrefix(problem.Error(), "toml: ")
+		if strings.Contains(why, "struct field") || strings.Contains(why, "unexpected character") {
+			why = "that is not a value which the setting takes"
+		}
+		return atLine(problem) + why
 	}
 	return ": " + err.Error()
 }

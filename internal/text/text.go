@@ -8,6 +8,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/rogpeppe/go-internal/diff"
 )
 
 // Visible spells out whatever a terminal or dialog would act on or hide:
@@ -98,4 +100,26 @@ func Clock(moment time.Time) string {
 		return moment.Format(time.TimeOnly)
 	}
 	return moment.Format(time.DateTime)
+}
+
+// Diff returns how two texts differ, line by line, with a little of what lies around each change.
+func Diff(before, after string) string {
+	ended := func(s string) []byte {
+		if s != "" && !strings.HasSuffix(s, "\n") {
+			s += "\n"
+		}
+		return []byte(s)
+	}
+	// The first three lines would name files.
+	lines := strings.SplitN(string(diff.Diff("", ended(before), "", ended(after))), "\n", 4)
+	return lines[len(lines)-1]
+}
+
+// Remaining is the time until a moment, as a countdown shows it.
+func Remaining(until time.Time) string {
+	left := max(time.Until(until), 0)
+	if left > 2*time.Minute {
+		return fmt.Sprintf("%.0f min", left.Minutes())
+	}
+	return fmt.Sprintf("%.0f s", left.Seconds())
 }

@@ -1,0 +1,148 @@
+package agents
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tailscale/hujson"
+
+	"ibeji/internal/hook"
+	"ibeji/internal/text"
+	"ibeji/internal/userfile"
+)
+
+// Hooked is an agent that runs hooks.
+type Hooked struct {
+	Name, Path string
+	events     []string
+	// unit is what its timeouts count.
+	unit time.Duration
+	// Remark is what a person has to know after installing.
+	Remark string
+}
+
+const asks = "PermissionRequest"
+
+// WithHooks lists the agents that ibeji knows, for the user whose home this is.
+func WithHooks(home string) []Hooked {
+	folder := func(variable, name string) string { return cmp.Or(os.Getenv(variable), filepath.Join(home, name)) }
+	return []Hooked{
+		{
+			"claude", filepath.Join(folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json"),
+			[]string{asks, "PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "Stop", "SessionEnd"}, time.Second, "",
+		},
+		{
+			"codex", filepath.Join(folder("CODEX_HOME", ".codex"), "hooks.json"), []string{asks, "Stop"}, time.Second,
+			"Codex skips them until you trust them with /hooks. It asks through ibeji only while nobody is typing at it.",
+		},
+		{
+			"gemini", filepath.Join(home, ".gemini", "settings.json"), []string{"Notification", "AfterAgent"}, time.Millisecond,
+			"Gemini lets no hook answer its prompts, so ibeji only tells you of them. Run it in `ibeji shell` to answer from a phone.",
+		},
+	}
+}
+
+// Present reports whether the agent seems to be installed.
+func (h Hooked) Present() bool {
+	_, noFolder := os.Stat(filepath.Dir(h.Path))
+	_, noProgram := exec.LookPath(h.Name)
+	return noFolder == nil || noProgram == nil
+}
+
+// ending is how ibeji's hooks are known. To some agents a failure means "deny", so none may fail, even with the program gone.
+func (h Hooked) ending() string { return " hook " + h.Name + " || true" }
+
+// Install is the change to the settings that adds the hooks, or brings them up to date.
+func (h Hooked) Install(server Server) userfile.Change {
+	command := text.Quote(server.Executable) + h.ending()
+	if server.State != "" {
+		command = "IBEJI_HOME=" + text.Quote(server.State) + " " + command
+	}
+	return func(content string) (string, error) {
+		content, err := h.Remove(content)
+		if err != nil {
+			return "", err
+		}
+		d, err := parseJSON(content)
+		for _, event := range slices.Backward(h.events) {
+			entry := map[string]any{"type": "command", "command": command, "timeout": 10 * time.Second / h.unit}
+			if event == asks {
+				entry["timeout"], entry["statusMessage"] = (hook.Patience+time.Minute)/h.unit, "Asking through ibeji. Press a key to answer here."
+			}
+			if err == nil {
+				err = d.prepend([]string{"hooks", event}, map[string]any{"hooks": []any{entry}})
+			}
+		}
+		if err != nil {
+			return "", err
+		}
+		return d.root.String(), nil
+	}
+}
+
+// prepend puts a value at the front of a list, which it makes if need be.
+func (d *document) prepend(keys []string, value any) error {
+	at, err := d.reach(keys)
+	if err != nil {
+		return err
+	}
+	if made, ok := at.Value.(*hujson.Object); ok && len(made.Members) == 0 {
+		at.Value = &hujson.Array{AfterExtra: d.lineAt(len(keys))}
+	}
+	list, ok := at.Value.(*hujson.Array)
+	if !ok {
+		return fmt.Errorf("%s is not a list", strings.Join(keys, "."))
+	}
+	encoded, _ := json.Marshal(value)
+	element, err := hujson.Parse(encoded)
+	element.BeforeExtra = d.lineAt(len(keys) + 1)
+	list.Elements = slices.Insert(list.Elements, 0, element)
+	return err
+}
+
+// Remove is the change that takes ibeji's hooks out, and whatever held nothing else.
+func (h Hooked) Remove(content string) (string, error) {
+	if !strings.Contains(content, h.ending()) {
+		return content, nil
+	}
+	d, err := parseJSON(content)
+	if err != nil {
+		return "", err
+	}
+	prune(&d.root, func(value *hujson.Value) bool {
+		command := value.Find("/command")
+		if command == nil {
+			return false
+		}
+		literal, _ := command.Value.(hujson.Literal)
+		return strings.HasSuffix(literal.String(), h.ending())
+	})
+	return d.root.String(), nil
+}
+
+// prune removes the values that match, and reports whether that has emptied this one.
+func prune(value *hujson.Value, matches func(*hujson.Value) bool) (gone bool) {
+	if matches(value) {
+		return true
+	}
+	switch holder := value.Value.(type) {
+	case *hujson.Array:
+		had := len(holder.Elements)
+		holder.Elements = slices.DeleteFunc(holder.Elements, func(each hujson.Value) bool { return prune(&each, matches) })
+		return had > 0 && len(holder.Elements) == 0
+	case *hujson.Object:
+		had := len(holder.Members)
+		holder.Members = slices.DeleteFunc(holder.Members, func(each hujson.ObjectMember) bool { return prune(&each.Value, matches) })
+		// A group that is left with only its matcher holds nothing either.
+		return had > len(holder.Members) && (len(holder.Members) == 0 || len(holder.Members) == 1 && indexOf(holder, "matcher") == 0)
+	default:
+		return false
+	}
+}
