@@ -191,6 +191,15 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 	spaces.Start(ctx)
 	defer spaces.Close()
 	var parts sync.WaitGroup
+	// These listen before anything can happen.
+	if len(d.Config.Push) > 0 {
+		parts.Go(pusher.Listen(ctx, &d.events))
+	}
+	if d.Config.Notify {
+		// No process stands behind an answer from the desktop, which is the person's own.
+		parts.Go(notify.Listen(ctx, notify.System(profile.Base), &d.events, table.Local(0, "")))
+	}
+	parts.Go(jobs.Adopt)
 	parts.Go(func() { server.Serve(ctx, d.sockets.ssh) })
 	parts.Go(func() { link.Run(ctx) })
 	parts.Go(func() { commands.HoldJobsToAccess(ctx, &d.events) })
@@ -204,13 +213,6 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 		}
 	})
 	parts.Go(phones.Run)
-	if len(d.Config.Push) > 0 {
-		parts.Go(func() { pusher.Serve(ctx, &d.events) })
-	}
-	if d.Config.Notify {
-		// No process stands behind an answer from the desktop, which is the person's own.
-		parts.Go(func() { notify.Serve(ctx, notify.System(profile.Base), &d.events, table.Local(0, "")) })
-	}
 	d.Ready(d.name, listen)
 	parts.Wait()
 	link.Wait()

@@ -154,7 +154,7 @@ func TestNoChannelReachesLocalOperations(t *testing.T) {
 		t.Fatalf("the operations are %q", names)
 	}
 	for _, name := range names {
-		remote := slices.Contains(strings.Fields("run info open ls cat write edit grep ports ports.follow check ps ps.follow attach screen kill hand-back"), name) || strings.HasPrefix(name, "twin.")
+		remote := slices.Contains(strings.Fields("run info open ls cat write edit grep ports ports.follow check ps ps.follow attach screen interrupt kill hand-back"), name) || strings.HasPrefix(name, "twin.")
 		if err := callAsTwin(t, client, api.Header{Op: name, Timeout: api.Duration(time.Second)}); !remote && !api.Is(err, api.Denied) {
 			t.Errorf("%s gave %v", name, err)
 		}

@@ -73,3 +73,20 @@ func (l *Listener) Close() {
 	defer l.hub.mu.Unlock()
 	delete(l.hub.listeners, l)
 }
+
+// Follow starts listening at once, and returns what hands over events until ctx ends.
+// Each time that it has fallen behind it listens again, and hands over Ready.
+func (h *Hub) Follow(ctx context.Context, handle func(api.Event)) (run func()) {
+	listener := h.Listen()
+	return func() {
+		for ; ctx.Err() == nil; listener = h.Listen() {
+			handle(api.Event{Kind: api.Ready})
+			_ = listener.Each(ctx, func(event api.Event) error {
+				handle(event)
+				return nil
+			})
+			listener.Close()
+		}
+		listener.Close()
+	}
+}

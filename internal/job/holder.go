@@ -27,6 +27,7 @@ const HoldCommand = "hold"
 const (
 	recordFile = "job.json"
 	outputFile = "output"
+	toldFile   = "told"
 )
 
 // A holder may be older than the daemon that calls it, so these and their types only ever gain fields.

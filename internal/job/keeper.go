@@ -55,11 +55,8 @@ type Keeper struct {
 // Start returns a keeper whose own jobs end with ctx. id tells its jobs from another daemon's.
 func Start(ctx context.Context, dir state.Dir, executable, id string, publish func(api.Event)) *Keeper {
 	k := &Keeper{runner: runner{id: id}, ctx: ctx, dir: dir, executable: executable, publish: publish, jobs: map[string]*Job{}}
-	// No job is detached meanwhile, which would be taken up twice.
-	k.detaching.Lock()
 	k.workers.Go(func() {
-		k.adopt()
-		for k.detaching.Unlock(); ctx.Err() == nil; {
+		for ctx.Err() == nil {
 			k.prune()
 			select {
 			case <-ctx.Done():
@@ -95,15 +92,15 @@ func (k *Keeper) Idle() bool {
 	return len(k.sessions) == 0
 }
 
-// adopt takes up the holders of earlier daemons.
-func (k *Keeper) adopt() {
+// Adopt takes up the detached jobs of earlier daemons, and tells of those that have ended meanwhile.
+func (k *Keeper) Adopt() {
 	for _, record := range k.List(k.ctx) {
-		if !record.Running() || !record.Detached {
+		if !record.Detached {
 			continue
 		}
 		k.announceEnd(record.ID)
 		// After an upgrade in place they are still this process's children.
-		if lineage := host.Lineage(record.PID); len(lineage) > 2 && lineage[2] == os.Getpid() {
+		if lineage := host.Lineage(record.PID); record.Running() && len(lineage) > 2 && lineage[2] == os.Getpid() {
 			holder, _ := os.FindProcess(lineage[1])
 			go holder.Wait() //nolint:errcheck // It only reaps, and ends with the holder or the daemon.
 		}
@@ -112,7 +109,13 @@ func (k *Keeper) adopt() {
 
 func (k *Keeper) announceEnd(id string) {
 	k.workers.Go(func() {
-		if record, err := k.held(id).await(k.ctx); err == nil && !record.Running() {
+		record, err := k.held(id).await(k.ctx)
+		if err != nil || record.Running() {
+			return
+		}
+		// Whichever daemon makes this file is the one to tell.
+		if told, err := os.OpenFile(filepath.Join(k.held(id).dir, toldFile), os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+			told.Close()
 			k.publish(api.Event{Kind: api.JobEnded, Job: &record.Job})
 		}
 	})

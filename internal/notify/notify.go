@@ -84,18 +84,14 @@ func cardFor(approval api.Approval, columns, lines int) Card {
 	return card
 }
 
-// Serve shows each prompt for as long as it waits, until ctx ends. Answers go to call.
-func Serve(ctx context.Context, desktop Desktop, events *event.Hub, call api.Handler) {
+// Listen returns what shows each prompt from now on for as long as it waits, until ctx ends. Answers go to call.
+func Listen(ctx context.Context, desktop Desktop, events *event.Hub, call api.Handler) (run func()) {
 	n := &notifier{desktop: desktop, call: call, open: map[string]context.CancelFunc{}, turns: make(chan struct{}, shownAtOnce), news: make(chan struct{}, shownAtOnce)}
-	defer n.showing.Wait()
 	// After falling behind, a card that missed its closing still ends with its prompt's time.
-	for ctx.Err() == nil {
-		listener := events.Listen()
-		_ = listener.Each(ctx, func(event api.Event) error {
-			n.take(ctx, event)
-			return nil
-		})
-		listener.Close()
+	follow := events.Follow(ctx, func(event api.Event) { n.take(ctx, event) })
+	return func() {
+		follow()
+		n.showing.Wait()
 	}
 }
 

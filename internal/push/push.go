@@ -74,45 +74,46 @@ func headline(event api.Event) string {
 	}
 }
 
-// Serve sends what is worth it, until ctx ends.
-func (p *Pusher) Serve(ctx context.Context, events *event.Hub) {
-	type due struct {
-		api.Event
-		at time.Time
-	}
+// due is an event, and when to tell of it.
+type due struct {
+	api.Event
+	at time.Time
+}
+
+// Listen returns what sends all that is worth it from now on, until ctx ends.
+func (p *Pusher) Listen(ctx context.Context, events *event.Hub) (run func()) {
 	queue := make(chan due, 64)
-	var sending sync.WaitGroup
-	defer sending.Wait()
-	defer close(queue)
-	sending.Go(func() {
-		var last string
-		var lastAt time.Time
-		for next := range queue {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(time.Until(next.at)):
-			}
-			if message := headline(next.Event); p.stillHolds(next.Event) && (message != last || time.Since(lastAt) > repeatTime) {
-				if last, lastAt = message, time.Now(); p.send(ctx, message) != nil {
-					lastAt = time.Time{}
-				}
-			}
+	follow := events.Follow(ctx, func(event api.Event) {
+		next := due{event, time.Now()}
+		if event.Kind == api.PromptOpened {
+			next.at = next.at.Add(answerTime)
+		}
+		if headline(event) != "" && len(queue) < cap(queue) {
+			queue <- next
 		}
 	})
-	for ctx.Err() == nil {
-		listener := events.Listen()
-		_ = listener.Each(ctx, func(event api.Event) error {
-			next := due{event, time.Now()}
-			if event.Kind == api.PromptOpened {
-				next.at = next.at.Add(answerTime)
-			}
-			if headline(event) != "" && len(queue) < cap(queue) {
-				queue <- next
-			}
-			return nil
-		})
-		listener.Close()
+	return func() {
+		var sending sync.WaitGroup
+		sending.Go(func() { p.sendEach(ctx, queue) })
+		follow()
+		close(queue)
+		sending.Wait()
+	}
+}
+
+func (p *Pusher) sendEach(ctx context.Context, queue <-chan due) {
+	var last string
+	var lastAt time.Time
+	for next := range queue {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Until(next.at)):
+		}
+		message := headline(next.Event)
+		if p.stillHolds(next.Event) && (message != last || time.Since(lastAt) > repeatTime) && p.send(ctx, message) == nil {
+			last, lastAt = message, time.Now()
+		}
 	}
 }
 

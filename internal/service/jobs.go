@@ -165,19 +165,9 @@ func (c Commands) ordering(verb string, order job.Order) func(context.Context, o
 // HoldJobsToAccess ends each job that is no longer allowed, until ctx ends. A job outlives
 // the call that started it, and so the gate's own watch on that.
 func (c Commands) HoldJobsToAccess(ctx context.Context, events *event.Hub) {
-	review := func() {
-		c.Jobs.Review(func(record job.Record) error { return c.Gate.Withdrawn(record.Who, record.Leave) })
-	}
-	// Listening again makes up for events that were missed.
-	for ctx.Err() == nil {
-		listener := events.Listen()
-		review()
-		_ = listener.Each(ctx, func(event api.Event) error {
-			if event.Kind == api.AccessChanged {
-				review()
-			}
-			return nil
-		})
-		listener.Close()
-	}
+	events.Follow(ctx, func(event api.Event) {
+		if event.Kind == api.AccessChanged || event.Kind == api.Ready {
+			c.Jobs.Review(func(record job.Record) error { return c.Gate.Withdrawn(record.Who, record.Leave) })
+		}
+	})()
 }

@@ -26,9 +26,10 @@ type Step struct {
 
 // LiveJobs returns those that run on this machine, whether or not a daemon does.
 func (m Machine) LiveJobs(ctx context.Context) []api.Job {
-	client := m.running()
+	client, jobs := m.running(), job.Detached(ctx, m.Dir)
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
 	self, err := api.Status.Call(ctx, client, api.None{})
-	jobs := job.Detached(ctx, m.Dir)
 	if client.Device = self.Name; err == nil {
 		if all, err := api.Jobs.Call(ctx, client, api.JobsRequest{}); err == nil {
 			jobs = all
@@ -75,6 +76,11 @@ func (m Machine) Uninstall(deleteData bool) (steps []Step) {
 
 // unpair starts the daemon if it has to, so that the twin is told. One that cannot start is no reason to stay.
 func (m Machine) unpair(ctx context.Context) error {
+	if m.Dir.Locked() {
+		if _, there := m.awaitAnswer(ctx); !there {
+			return m.stuck()
+		}
+	}
 	// This waits a moment for the link.
 	_, err := api.Devices.Call(ctx, m.Client, api.None{})
 	var former api.Unpaired
