@@ -44,7 +44,7 @@ func TestDayWithAPhone(t *testing.T) {
 	asked.exits(0).shows("<img")
 
 	desktop.write("notes.md", "one\ntwo\n")
-	write := desktop.hook("claude", `"hook_event_name": "PermissionRequest", "tool_name": "Write", "tool_input": {"file_path": "notes.md", "content": "one\nthree\n"}`).start()
+	write := desktop.claudeHook(`"hook_event_name": "PermissionRequest", "tool_name": "Write", "tool_input": {"file_path": "notes.md", "content": "one\nthree\n"}`).start()
 	p.prefer("dark")
 	p.shows(`(?s)claude@desktop wants to\s+60 min\s+replace notes.md.*-two\n\+three`).shoot("edit").tap("Deny")
 	write.exits(0).shows(`"behavior":"deny"`)

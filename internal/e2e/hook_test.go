@@ -20,35 +20,35 @@ func (m *machine) event(fields string) string {
 	return fmt.Sprintf(`{"session_id": "s1", "cwd": %q, %s}`, m.Home, fields)
 }
 
-// hook runs as an agent would run it, with no terminal of its own.
-func (m *machine) hook(agent, fields string) *process {
-	return m.ibeji("hook", agent).input(m.event(fields))
+// claudeHook runs it as Claude Code would.
+func (m *machine) claudeHook(fields string) *process {
+	return m.ibeji("hook", "claude").input(m.event(fields))
 }
 
 func TestHookAsksAndNeverAllowsByItself(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, "laptop")
-	if m.hook("claude", askToRun).exits(0).prints(""); m.Dir().Locked() {
+	if m.claudeHook(askToRun).exits(0).prints(""); m.Dir().Locked() {
 		t.Error("it started the daemon")
 	}
 	m.up().ibeji("hook", "claude").input("{not json").exits(0).prints("")
-	m.hook("claude", `"hook_event_name": "PermissionRequest", "tool_name": "AskUserQuestion", "tool_input": {}`).exits(0).prints("")
+	m.claudeHook(`"hook_event_name": "PermissionRequest", "tool_name": "AskUserQuestion", "tool_input": {}`).exits(0).prints("")
 
-	allowed := m.hook("claude", askToRun).start()
+	allowed := m.claudeHook(askToRun).start()
 	if asked := m.answers("approve", "run sudo make secret-target", "Build it"); asked.Who != "claude@laptop" || len(asked.Risks) == 0 || len(asked.Choices) != 2 || time.Until(asked.Expires) < 30*time.Minute {
 		t.Errorf("the prompt is %+v", asked)
 	}
 	allowed.prints(`{"hookSpecificOutput":{"decision":{"behavior":"allow"},"hookEventName":"PermissionRequest"}}` + "\n")
 
 	for _, end := range []func(){
-		func() { m.hook("claude", strings.Replace(askToRun, "PermissionRequest", "PostToolUse", 1)).ok() },
-		func() { m.hook("claude", `"hook_event_name": "Stop"`).ok() },
+		func() { m.claudeHook(strings.Replace(askToRun, "PermissionRequest", "PostToolUse", 1)).ok() },
+		func() { m.claudeHook(`"hook_event_name": "Stop"`).ok() },
 		func() { m.ibeji("pause").ok(); m.ibeji("resume").ok() },
 		m.down,
 	} {
-		undecided := m.hook("claude", askToRun).start()
+		undecided := m.claudeHook(askToRun).start()
 		m.awaitPrompts(1)
-		m.hook("claude", `"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_input": {"command": "another"}`).ok()
+		m.claudeHook(`"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_input": {"command": "another"}`).ok()
 		m.ibeji("hook", "claude").input(`{"session_id": "s2", "hook_event_name": "Stop"}`).ok()
 		m.awaitPrompts(1)
 		end()

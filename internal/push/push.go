@@ -21,7 +21,6 @@ import (
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/slack"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/telegram"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/zulip"
-	"github.com/nicholas-fedor/shoutrrr/pkg/services/email/smtp"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/push/gotify"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/push/ntfy"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/push/pushover"
@@ -39,13 +38,14 @@ const (
 	// repeatTime is how long the same message is not sent again.
 	repeatTime = 15 * time.Second
 	sendTime   = 20 * time.Second
+	mailScheme = "smtp"
 )
 
 // serviceFor names each service, since the library's own list links all that it has, and every command pays for those.
 func serviceFor(scheme string) types.Service {
 	return map[string]types.Service{
 		"discord": &discord.Service{}, "gotify": &gotify.Service{}, "matrix": &matrix.Service{}, "ntfy": &ntfy.Service{}, "pushover": &pushover.Service{},
-		"signal": &signal.Service{}, "slack": &slack.Service{}, "smtp": &smtp.Service{}, "telegram": &telegram.Service{}, "zulip": &zulip.Service{},
+		"signal": &signal.Service{}, "slack": &slack.Service{}, "telegram": &telegram.Service{}, "zulip": &zulip.Service{},
 	}[scheme]
 }
 
@@ -160,6 +160,10 @@ func sendTo(ctx context.Context, address url.URL, message string) error {
 				sent <- fmt.Errorf("the URL cannot be used: %v", fault)
 			}
 		}()
+		if address.Scheme == mailScheme {
+			sent <- sendMail(address, message)
+			return
+		}
 		service := serviceFor(address.Scheme)
 		err := service.Initialize(&address, log.New(io.Discard, "", 0))
 		if err == nil {
