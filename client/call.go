@@ -15,6 +15,7 @@ import (
 	"ibeji/internal/api"
 	"ibeji/internal/lan"
 	"ibeji/internal/transport"
+	"ibeji/pair"
 )
 
 const (
@@ -24,6 +25,15 @@ const (
 	// lookTime is how long a listing waits to learn that the twin is there after all.
 	lookTime = 1500 * time.Millisecond
 )
+
+// Pairing returns whom the link leads to, if anyone.
+func (l *Link) Pairing() (pair.Pairing, bool) { return l.options.Trust.Current() }
+
+// Name is that machine's, or empty.
+func (l *Link) Name() string {
+	pairing, _ := l.Pairing()
+	return pairing.Name
+}
 
 // Resolve returns the name of the device meant. Empty means the twin.
 func (l *Link) Resolve(device string) (string, error) {
@@ -159,7 +169,7 @@ func (l *Link) Device(ctx context.Context) (api.Device, bool) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	device := api.Device{Name: pairing.Name, Addresses: lan.Strings(pairing.Addresses), Status: l.status(), Mode: l.mode, Version: l.version, Fingerprint: pairing.Key.Fingerprint()}
+	device := api.Device{Name: pairing.Name, Addresses: lan.Strings(pairing.Addresses), Status: l.status(), Mode: l.mode, Version: l.version, Hosting: pairing.Hosting, Fingerprint: pairing.Key.Fingerprint()}
 	if p != nil {
 		for _, each := range l.peers {
 			device.RoundTripMS = max(device.RoundTripMS, float64(time.Duration(each.roundTrip.Load()).Microseconds())/1000)

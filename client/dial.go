@@ -120,11 +120,16 @@ func (l *Link) race(ctx context.Context, twin pair.Twin, browse bool) (*transpor
 // explain says why no address worked.
 func explain(twin pair.Twin, failures map[netip.AddrPort]error) error {
 	for _, failure := range failures {
-		if errors.Is(failure, transport.ErrRefused) {
+		if errors.Is(failure, transport.ErrRefused) && twin.Hosting != nil {
+			return api.Errorf(api.NotPaired, "this machine is no longer a guest of %s", twin.Name).Hintf("ask for a new code, or forget it with `ibeji leave %s`", twin.Name)
+		} else if errors.Is(failure, transport.ErrRefused) {
 			return api.Errorf(api.NotPaired, "%s no longer knows this machine", twin.Name).Hintf("run `ibeji unpair` here, then `ibeji pair` on both")
 		}
 	}
 	moved := "if its address changed, run `ibeji pair HOST`"
+	if twin.Hosting != nil {
+		moved = "if its address changed, ask for a new code"
+	}
 	if len(twin.Addresses) == 0 {
 		return api.Errorf(api.Unreachable, "no address is known for %s", twin.Name).Hintf("%s", moved)
 	}

@@ -82,7 +82,10 @@ func (l *Link) Run(ctx context.Context) {
 			if l.endRound(l.connect(ctx, pairing, browse)); l.find(anyPeer) != nil {
 				pause = carriedPause
 			}
-			retry, pause = time.After(pause), min(2*pause, longestPause)
+			// A host is dialled again only when something wants it.
+			if pairing.Hosting == nil {
+				retry, pause = time.After(pause), min(2*pause, longestPause)
+			}
 		}
 		idle := retry == nil || l.find(anyPeer) != nil
 		select {

@@ -37,7 +37,7 @@ func (s *server) addFileTools() {
 // spaceHere returns the space that the server was started in, and the twin's copy of that folder.
 func (c *call) spaceHere(spaces []api.Space) (space api.Space, twinFolder string, found bool) {
 	for _, space := range spaces {
-		if relative, within := paths.Relative(c.Folder, string(space.Path)); within {
+		if relative, within := paths.Relative(c.Folder, string(space.Path)); within && strings.EqualFold(cmp.Or(c.client.Device, space.Twin), space.Twin) {
 			return space, filepath.Join(string(space.TwinPath), relative), true
 		}
 	}
@@ -322,7 +322,7 @@ func (c *call) copy(ctx context.Context, arguments copyArguments) error {
 	if !filepath.IsAbs(arguments.LocalPath) && !paths.NamesHome(arguments.LocalPath) {
 		here = api.Raw(c.Folder) + "/" + here
 	}
-	request := api.CopyRequest{Sources: []api.Raw{here}, Destination: there.Path, Twin: c.client.Device, Recursive: true, OpenHere: true}
+	request := api.CopyRequest{Sources: []api.Raw{here}, Destination: there.Path, Device: c.client.Device, Recursive: true, OpenHere: true}
 	if request.Download = arguments.Direction == "download"; request.Download {
 		request.Sources, request.Destination = []api.Raw{there.Path}, here
 	}

@@ -31,6 +31,9 @@ func (c *call) listDevices(ctx context.Context, _ struct{}) error {
 	var lines []string
 	for _, device := range devices {
 		line := fmt.Sprintf("%s: %s", device.Name, device.Status)
+		if device.Hosting != nil {
+			line += fmt.Sprintf("; not the twin, but a host that lends this machine the level %s, so give it as device", device.Hosting.Level)
+		}
 		if device.Problem != nil {
 			line += " (" + device.Problem.Message + ")"
 		} else if device.Mode == api.PromptMode {
@@ -130,7 +133,7 @@ func (c *call) tunnel(ctx context.Context, arguments tunnelArguments) error {
 	if arguments.Close {
 		op, done = api.CloseTunnel, "closed "
 	}
-	tunnel, err := op.Call(ctx, c.client, api.TunnelRequest{Twin: arguments.Device, Port: arguments.Port})
+	tunnel, err := op.Call(ctx, c.client, api.TunnelRequest{Device: arguments.Device, Port: arguments.Port})
 	if err == nil {
 		c.say("%s", done+tunnel.Describe())
 	}

@@ -14,7 +14,7 @@ import (
 
 const maxAddresses = 16
 
-// Twin is the one machine that this one trusts.
+// Twin is the one machine that this one trusts. A host is recorded in the same way.
 type Twin struct {
 	// Name is fixed at pairing. The twin cannot later pass itself off as another.
 	Name   string    `json:"name"`
@@ -24,6 +24,8 @@ type Twin struct {
 	Addresses []netip.AddrPort `json:"addresses"`
 	// Inbound is set while the twin can dial this machine but not be dialled.
 	Inbound bool `json:"inbound,omitempty"`
+	// Hosting is set for a host, which is trusted with nothing.
+	Hosting *api.Hosting `json:"hosting,omitempty"`
 }
 
 // Reached returns the twin with an address that just worked put first.

@@ -20,11 +20,12 @@ import (
 // its output has closed. Otherwise `ssh twin yes | head` would never end.
 const banner = "SSH-2.0-OpenSSH_compatible_ibeji"
 
-// Server serves the twin, and strangers while the pairing window is open.
+// Server serves the twin and guests, and strangers who come to pair or with a code.
 type Server struct {
 	Identity ssh.Signer
 	Trust    *pair.Trust
 	Pairer   *pair.Pairer
+	Invites  *pair.Invites
 	Calls    Calls
 	Link     Link
 
@@ -65,7 +66,10 @@ func (s *Server) serveSocket(ctx context.Context, socket net.Conn) {
 	if err != nil {
 		return
 	}
-	if who.window != nil {
+	if who.joins {
+		s.serveJoiner(ctx, conn)
+		return
+	} else if who.window != nil {
 		s.serveStranger(who.window, conn)
 		return
 	}
@@ -73,22 +77,33 @@ func (s *Server) serveSocket(ctx context.Context, socket net.Conn) {
 	s.ServeTwin(ctx, conn, who.pairing)
 }
 
-// visitor is the twin, or else a stranger who may stay while the window is open.
+// visitor is the twin or a guest, or else a stranger who joins, or may stay while the window is open.
 type visitor struct {
 	key     ssh.PublicKey
 	pairing pair.Pairing
 	window  context.Context
+	joins   bool
 }
 
 func (s *Server) identify(user string, key ssh.PublicKey) (visitor, error) {
+	if user == transport.JoinUser && s.Invites.Hears() {
+		return visitor{key: key, joins: true}, nil
+	} else if user == transport.JoinUser {
+		return visitor{}, errUnknown
+	}
 	if pairing, ok := s.Trust.Current(); ok && transport.SameKey(key, pairing.Key) {
 		return visitor{key: key, pairing: pairing}, nil
 	}
 	if window, open := s.Pairer.Window(); open && user == transport.PairUser && !transport.SameKey(key, s.Identity.PublicKey()) {
 		return visitor{key: key, window: window}, nil
 	}
-	return visitor{}, errors.New("unknown key")
+	if guest, ok := s.Invites.Guest(key); ok && user != transport.PairUser {
+		return visitor{key: key, pairing: guest}, nil
+	}
+	return visitor{}, errUnknown
 }
+
+var errUnknown = errors.New("unknown key")
 
 func (s *Server) handshake(ctx context.Context, raw net.Conn) (*transport.Conn, visitor, error) {
 	ctx, cancel := context.WithTimeout(ctx, transport.HandshakeTime)
@@ -136,5 +151,28 @@ func (s *Server) serveStranger(window context.Context, conn *transport.Conn) {
 				s.Pairer.Respond(conn, channel, requests)
 			})
 		}
+	}
+}
+
+// serveJoiner answers one try at a code, and nothing else.
+func (s *Server) serveJoiner(ctx context.Context, conn *transport.Conn) {
+	ctx, cancel := context.WithTimeout(ctx, pair.JoinTime)
+	defer cancel()
+	context.AfterFunc(ctx, func() { conn.Close() })
+	var answering sync.WaitGroup
+	defer answering.Wait()
+	answering.Go(func() {
+		tried := false
+		for request := range conn.Requests {
+			if request.Type != transport.JoinRequest || tried {
+				_ = request.Reply(false, nil)
+			} else {
+				tried = true
+				_ = request.Reply(true, s.Invites.Respond(conn, request.Payload))
+			}
+		}
+	})
+	for offered := range conn.Channels {
+		_ = offered.Reject(ssh.Prohibited, "this machine has not paired with yours")
 	}
 }

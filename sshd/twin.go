@@ -3,6 +3,7 @@ package sshd
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"net"
@@ -24,14 +25,19 @@ const (
 	maxChannels = 1024
 	// farewellTime lets calls that are being stopped tell their callers why.
 	farewellTime = 3 * time.Second
+	// guestSilence is how long a guest's dead connection goes unnoticed.
+	guestSilence = 10 * time.Second
 )
 
-// ServeTwin serves a connection with the twin until it, ctx or the pairing ends.
+// ServeTwin serves a connection with the twin, or from a guest, until it, ctx or the pairing ends.
 // SSH lets either end open channels, so this serves the connections that we
 // dialled too, and one connection carries calls both ways.
 func (s *Server) ServeTwin(ctx context.Context, conn *transport.Conn, with pair.Pairing) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer context.AfterFunc(with.Lasts, func() {
+		if api.Asker(with.Name).Guest() != "" {
+			stop(api.Errorf(api.Denied, "the invite has ended").Hintf("ask for a new code"))
+		}
 		stop(api.Errorf(api.NotPaired, "the pairing has ended").Hintf("run `ibeji pair` on both machines"))
 	})()
 	var loops, handlers sync.WaitGroup
@@ -75,7 +81,17 @@ func (s *Server) answerRequests(conn *transport.Conn, with pair.Pairing) {
 		if request.Type == "tcpip-forward" || request.Type == "streamlocal-forward@openssh.com" {
 			s.Calls.NotOffered(with.Name, request.Type)
 		}
-		_ = request.Reply(s.Link.Request(conn, with, request))
+		switch {
+		case api.Asker(with.Name).Guest() == "":
+			_ = request.Reply(s.Link.Request(conn, with, request))
+		case request.Type == transport.HelloRequest:
+			// A guest's connection is no part of the link, and carries no call of ours.
+			conn.Socket.ExpectTraffic(guestSilence)
+			hello, _ := json.Marshal(s.Invites.Hello().ForStrangers())
+			_ = request.Reply(true, hello)
+		default:
+			_ = request.Reply(false, nil)
+		}
 	}
 }
 

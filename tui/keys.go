@@ -52,7 +52,14 @@ func (m *model) bindings() (all []binding) {
 	} else if m.lost != nil {
 		all = []binding{key("enter", "start it", m.startDaemon)}
 	}
-	if m.showing != nil && m.showing != m.pairing {
+	if m.showing != nil && m.twin == nil {
+		// Guests need no twin.
+		next, label := view(m.guests), "guests"
+		if m.alone != nil {
+			next, label = nil, "pair a twin"
+		}
+		all = append(all, key("tab", label, func() { m.alone = next }))
+	} else if m.showing != nil && m.showing != m.pairing {
 		turn := func(by int) func() { return func() { m.chosen = (m.chosen + by + len(m.views)) % len(m.views) } }
 		all = append(all, key("tab", "", turn(1)), key("shift+tab", "", turn(-1)))
 		for i := range m.views {
@@ -77,7 +84,7 @@ func (m *model) showHelp() {
 			rows = append(rows, [2]string{each.name(), each.label})
 		}
 	}
-	rows = append(rows, [2]string{"1-5, tab", "change the view"}, [2]string{"j k g G", "move too, as do PgUp and PgDn"})
+	rows = append(rows, [2]string{"1-6, tab", "change the view"}, [2]string{"j k g G", "move too, as do PgUp and PgDn"})
 	m.open(&dialog{title: "Keys", body: func(width int) (lines []line) {
 		for _, row := range rows {
 			lines = append(lines, m.field(row[0], plain(row[1]), width)...)

@@ -20,13 +20,15 @@ type known struct {
 	self         api.Daemon
 	knowsDevices bool
 	twin         *api.Device
+	hosts        []api.Device
+	invites      []api.Invite
 	access       api.Access
 	spaces       []api.Space
 	tunnels      []api.Tunnel
 	approvals    []api.Approval
 	trace        *traceView
 
-	readers struct{ self, devices, access, spaces, tunnels, approvals reader }
+	readers struct{ self, devices, access, spaces, tunnels, approvals, invites reader }
 	// onSpaces is the view's, while it shows more of a space than its state.
 	onSpaces func()
 }
@@ -80,6 +82,9 @@ func (m *model) hear(event api.Event) {
 			}
 		})
 	}
+	if is(api.InvitesChanged, api.AccessChanged) {
+		read(m, &m.readers.invites, api.Invites, api.None{}, func(invites []api.Invite) { m.invites = invites })
+	}
 	if is(api.TunnelsChanged) {
 		read(m, &m.readers.tunnels, api.Tunnels, api.None{}, func(tunnels []api.Tunnel) { m.tunnels = tunnels })
 	}
@@ -94,6 +99,8 @@ func (m *model) hear(event api.Event) {
 }
 
 func (m *model) takeDevices(devices []api.Device) {
+	m.hosts = slices.DeleteFunc(slices.Clone(devices), func(device api.Device) bool { return device.Hosting == nil })
+	devices = devices[:len(devices)-len(m.hosts)]
 	wasDown := m.twin != nil && m.twin.Status != api.Live
 	if m.twin != nil && len(devices) == 0 {
 		m.toast = toast{span: span{"the pairing with " + m.twin.Name + " has been ended", m.warn}}

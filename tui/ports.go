@@ -36,6 +36,10 @@ func (v *portsView) enter(ctx context.Context) {
 	follow(ctx, v.model, "", api.FollowPorts, api.None{}, func(listeners []api.Listener) { v.listeners = listeners }, func(err error) { v.listeners, v.unseen = nil, err })
 }
 
+func (v *portsView) refresh() {
+	v.list.set(joinPorts(v.listeners, slices.DeleteFunc(slices.Clone(v.tunnels), func(tunnel api.Tunnel) bool { return tunnel.Device != v.twin.Name })))
+}
+
 func joinPorts(listeners []api.Listener, tunnels []api.Tunnel) (ports []port) {
 	for _, each := range listeners {
 		ports = append(ports, port{Listener: each})
@@ -56,7 +60,7 @@ func (v *portsView) openTunnel(number uint16) {
 }
 
 func (v *portsView) keys() (keys []binding) {
-	v.list.set(joinPorts(v.listeners, v.tunnels))
+	v.refresh()
 	if picked, some := v.list.picked(); some && picked.tunnel != nil && picked.tunnel.Kept {
 		keys = append(v.list.keys(), key("enter space", "close its tunnel", func() {
 			act(v.model, "", api.CloseTunnel, api.TunnelRequest{Port: picked.Port}, func(tunnel api.Tunnel) { v.tell("closed " + tunnel.Describe()) })
@@ -76,7 +80,7 @@ func (v *portsView) keys() (keys []binding) {
 }
 
 func (v *portsView) draw(width, height int) []string {
-	v.list.set(joinPorts(v.listeners, v.tunnels))
+	v.refresh()
 	p := panel{title: "Ports on " + v.twin.Name}
 	if len(v.list.items) == 0 && v.unseen == nil {
 		p.lines = v.prose(width, "Nothing listens there. Start a server, and it appears here.")

@@ -48,6 +48,9 @@ type model struct {
 	views   []view
 	chosen  int
 	pairing *pairingView
+	guests  *guestsView
+	// alone is what stands in for the pairing view, on a machine with no twin.
+	alone view
 	// showing is the view that was last entered, and leave ends its context.
 	showing view
 	leave   context.CancelFunc
@@ -85,7 +88,8 @@ func newModel(ctx context.Context, options Options, self api.Daemon) *model {
 	m.Client.StartDaemon = nil
 	m.Client.Notice = func(notice string) { m.later(func() { m.tell(notice) }) }
 	m.trace, m.pairing = newTraceView(m), newPairingView(m)
-	m.views = []view{newDevicesView(m), newSpacesView(m), newJobsView(m), newPortsView(m), m.trace}
+	m.guests = newGuestsView(m)
+	m.views = []view{newDevicesView(m), newSpacesView(m), newJobsView(m), newPortsView(m), m.trace, m.guests}
 	return m
 }
 
@@ -153,6 +157,8 @@ func (m *model) current() view {
 	switch {
 	case m.lost != nil || !m.knowsDevices:
 		return nil
+	case m.twin == nil && m.alone != nil:
+		return m.alone
 	case m.twin == nil || m.pairing.finishing:
 		return m.pairing
 	default:

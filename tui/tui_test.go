@@ -120,10 +120,12 @@ func TestEveryViewFitsAndShowsTextAsText(t *testing.T) {
 				m.access.Grants = append(m.access.Grants, api.Grant{Who: api.Asker(evil), Capability: capability, Level: api.Ask})
 			}
 			m.spaces = append(m.spaces, api.Space{Name: evil, TwinPath: raw, State: api.Syncing, Sent: 1, ToSend: 3, Reason: problem, Problems: []api.PathProblem{{Path: raw}}})
-			m.tunnels = append(m.tunnels, api.Tunnel{Port: uint16(i), Problem: problem})
+			m.tunnels = append(m.tunnels, api.Tunnel{Device: evil, Port: uint16(i), Problem: problem})
+			m.invites = append(m.invites, api.Invite{ID: fmt.Sprint(i), Guest: api.Asker(evil)})
+			m.hosts = append(m.hosts, api.Device{Name: evil, Hosting: &api.Hosting{Level: api.GuestLevel(evil)}})
 			m.trace.add(api.Entry{ID: fmt.Sprint(i), Who: api.Asker(evil), Stage: api.Ended, Request: evil, Outcome: evil})
 		}
-		for _, view := range "12345" {
+		for _, view := range "123456" {
 			switch m.types(view); shown := m.showing.(type) {
 			case *jobsView:
 				shown.take(evil, []api.Job{{ID: evil, Name: evil, Command: evil, Cwd: raw, Failure: problem}})

@@ -88,7 +88,12 @@ type Device struct {
 	Version     string  `json:"version,omitempty"`
 	RoundTripMS float64 `json:"round_trip_ms,omitempty"`
 	Problem     *Error  `json:"problem,omitempty"`
+	// Hosting is set if the device is not the twin, but one that this machine is a guest of.
+	Hosting *Hosting `json:"hosting,omitempty"`
 }
+
+// Describe implements Describer.
+func (d Device) Describe() string { return d.Name }
 
 // DeviceInfo is what a machine says of itself.
 type DeviceInfo struct {

@@ -188,8 +188,8 @@ type CopyRequest struct {
 	Sources     []Raw `json:"sources"`
 	Destination Raw   `json:"destination,omitempty"`
 	Download    bool  `json:"download,omitempty"`
-	// Twin, if set, has to be the twin's name.
-	Twin      string `json:"twin,omitempty"`
+	// Device, if set, stands in for the twin.
+	Device    string `json:"device,omitempty"`
 	Recursive bool   `json:"recursive,omitempty"`
 	// Private takes in the paths that are private on the twin.
 	Private bool `json:"private,omitempty"`

@@ -10,6 +10,8 @@ type Op[Request, Reply any] struct {
 	Streams bool
 	// Passive is set for one that only follows something, and so is taken up again after a restart.
 	Passive bool
+	// TwinOnly keeps it from guests, whatever they are granted.
+	TwinOnly bool
 }
 
 // None is the request or reply of an operation that has nothing to say.
@@ -63,7 +65,7 @@ var (
 	// Reach passes the gate as Forward would, and says what is there.
 	Reach = Op[PortRequest, Reached]{Name: "twin.reach"}
 	// DialBack has the twin make a new connection to this machine, and drop it.
-	DialBack = Op[None, Dialled]{Name: "twin.dial"}
+	DialBack = Op[None, Dialled]{Name: "twin.dial", TwinOnly: true}
 )
 
 // Operations of this machine's daemon. No other machine can reach them.
@@ -91,6 +93,15 @@ var (
 	// FollowApprovals has the whole list as an event, at first and after each change.
 	FollowApprovals = Op[None, None]{Name: "approvals.follow", Streams: true}
 	AnswerPrompt    = Op[AnswerRequest, Approval]{Name: "answer"}
+)
+
+// Operations on guests, and as one.
+var (
+	MakeInvite   = Op[InviteRequest, Invite]{Name: "invite"}
+	Invites      = Op[None, []Invite]{Name: "invite.list"}
+	RevokeInvite = Op[RevokeRequest, Invite]{Name: "invite.revoke"}
+	Join         = Op[JoinRequest, Device]{Name: "join"}
+	Leave        = Op[LeaveRequest, None]{Name: "leave"}
 )
 
 // Operations for a person who is away from the keyboard.
@@ -126,12 +137,12 @@ var (
 
 // Operations that one daemon asks of the other, to keep a space going.
 var (
-	OfferSpace  = Op[SpaceOffer, SpaceHalf]{Name: "twin.offer"}
-	AskSpace    = Op[SpaceRef, SpaceHalf]{Name: "twin.ask"}
-	WakeSpace   = Op[SpaceRef, None]{Name: "twin.wake"}
-	SyncSpace   = Op[SpaceRef, None]{Name: "twin.sync", Streams: true, Passive: true}
-	UnhaltSpace = Op[SpaceRef, None]{Name: "twin.resume"}
-	ForgetSpace = Op[SpaceRef, None]{Name: "twin.forget"}
+	OfferSpace  = Op[SpaceOffer, SpaceHalf]{Name: "twin.offer", TwinOnly: true}
+	AskSpace    = Op[SpaceRef, SpaceHalf]{Name: "twin.ask", TwinOnly: true}
+	WakeSpace   = Op[SpaceRef, None]{Name: "twin.wake", TwinOnly: true}
+	SyncSpace   = Op[SpaceRef, None]{Name: "twin.sync", TwinOnly: true, Streams: true, Passive: true}
+	UnhaltSpace = Op[SpaceRef, None]{Name: "twin.resume", TwinOnly: true}
+	ForgetSpace = Op[SpaceRef, None]{Name: "twin.forget", TwinOnly: true}
 )
 
 // Describer is a request or reply that has something to say in the trace.

@@ -35,11 +35,10 @@ type Reached struct {
 	Back uint16 `json:"back,omitempty"`
 }
 
-// TunnelRequest names a port of the twin's.
+// TunnelRequest names a port of a device's, by default the twin's.
 type TunnelRequest struct {
-	// Twin, if set, has to be the twin's name.
-	Twin string `json:"twin,omitempty"`
-	Port uint16 `json:"port"`
+	Device string `json:"device,omitempty"`
+	Port   uint16 `json:"port"`
 }
 
 // Describe implements Describer.

@@ -89,6 +89,7 @@ const (
 	DevicesChanged EventKind = "devices"
 	SpacesChanged  EventKind = "spaces"
 	TunnelsChanged EventKind = "tunnels"
+	InvitesChanged EventKind = "invites"
 	AccessChanged  EventKind = "access"
 	PromptOpened   EventKind = "approval"
 	PromptClosed   EventKind = "approval_closed"

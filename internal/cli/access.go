@@ -68,7 +68,7 @@ func accessCommand() *cobra.Command {
 	cmd.AddCommand(reporting(&cobra.Command{
 		Use:   "set WHO CAPABILITY LEVEL",
 		Short: "Set one capability to allow, ask or deny",
-		Long: `WHO is the twin's name, AGENT@TWIN or a phone. An agent never gets more than its machine.
+		Long: `WHO is the twin's name, AGENT@TWIN, a guest or a phone. An agent never gets more than its machine.
 The capabilities are read, private, write, run, tunnel, watch and control.`,
 		Example:           "  ibeji access set claude@laptop run ask",
 		Args:              cobra.ExactArgs(3),
@@ -84,7 +84,7 @@ The capabilities are read, private, write, run, tunnel, watch and control.`,
 	}), reporting(&cobra.Command{
 		Use:   "remove WHO",
 		Short: "Take away every grant and rule, and keep the pairing",
-		Long: `The twin is left with nothing, until a mode or a grant is set. An agent is left
+		Long: `The twin or a guest is left with nothing, until a mode or a grant is set. An agent is left
 with what its machine has.`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeDevice(),

@@ -79,6 +79,7 @@ Run "ibeji" by itself on both, to pair them and then to see and steer all that g
 		{"Files:", []*cobra.Command{lsCommand(), catCommand(), grepCommand(), cpCommand(), sendCommand()}},
 		{"Ports:", []*cobra.Command{portsCommand(), tunnelCommand(), checkCommand()}},
 		{"Pair:", []*cobra.Command{pairCommand(), devicesCommand(), unpairCommand()}},
+		{"Guests:", []*cobra.Command{inviteCommand(), joinCommand(), leaveCommand()}},
 		{"Decide what the twin may do here:", []*cobra.Command{
 			approvalsCommand(), approveCommand(), denyCommand(), modeCommand(), accessCommand(), rulesCommand(),
 			pauseCommand(), resumeCommand(),

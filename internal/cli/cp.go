@@ -62,8 +62,10 @@ func placeCopy(request *api.CopyRequest, args []string, self, cwd string) bool {
 			onTwin, path = true, cmp.Or(given[1:], "~")
 		case device == "":
 			path = fromFolder(cwd, given)
+		case onTwin && request.Device != "" && !strings.EqualFold(request.Device, device):
+			return false
 		case onTwin:
-			request.Twin = device
+			request.Device = device
 		}
 		if i == 0 {
 			request.Download = onTwin
@@ -90,7 +92,7 @@ func fromFolder(cwd, path string) string {
 func sendCommand() *cobra.Command {
 	request := api.CopyRequest{Inbox: true, Recursive: true}
 	cmd := reporting(&cobra.Command{
-		Use:   "send FILE...",
+		Use:   "send [--to DEVICE] FILE...",
 		Short: "Drop files or folders into the twin's ~/Ibeji/Inbox",
 		Long: `Drop files or folders into the twin's ~/Ibeji/Inbox, and print where they landed.
 Nothing there is overwritten: a name that is taken gets a number.`,
@@ -113,6 +115,7 @@ Nothing there is overwritten: a name that is taken gets a number.`,
 			})
 		},
 	})
+	cmd.Flags().StringVar(&request.Device, "to", "", "send them to `DEVICE`, which this machine is a guest of")
 	cmd.Flags().BoolVar(&request.Private, "private", false, "ask to send the private files in a folder too, such as .env")
 	return cmd
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ibeji/internal/api"
+	"ibeji/internal/text"
 )
 
 func devicesCommand() *cobra.Command {
@@ -28,15 +29,23 @@ func showDevices(devices []api.Device) {
 		remark("no twin yet: run `ibeji pair` on both machines")
 		return
 	}
-	rows := [][]string{{"NAME", "STATUS", "ITS MODE", "MODE HERE", "ADDRESSES"}}
+	twins, hosts := [][]string{{"NAME", "STATUS", "ITS MODE", "MODE HERE", "ADDRESSES"}}, [][]string{{"GUEST OF", "STATUS", "LEVEL", "ENDS", "ADDRESSES"}}
 	for _, device := range devices {
 		addresses := strings.Join(device.Addresses[:min(len(device.Addresses), 2)], ", ")
 		if more := len(device.Addresses) - 2; more > 0 {
 			addresses += fmt.Sprintf(" and %d more", more)
 		}
-		rows = append(rows, []string{device.Name, string(device.Status), cmp.Or(string(device.Mode), "-"), string(device.LocalMode), addresses})
+		if lent := device.Hosting; lent != nil {
+			hosts = append(hosts, []string{device.Name, string(device.Status), string(lent.Level), text.Ending(lent.Ends), addresses})
+		} else {
+			twins = append(twins, []string{device.Name, string(device.Status), cmp.Or(string(device.Mode), "-"), string(device.LocalMode), addresses})
+		}
 	}
-	table(rows...)
+	for _, rows := range [][][]string{twins, hosts} {
+		if len(rows) > 1 {
+			table(rows...)
+		}
+	}
 	for _, device := range devices {
 		if device.Problem != nil {
 			remark("%s: %s", device.Problem.Message, device.Problem.Hint)

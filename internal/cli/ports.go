@@ -56,7 +56,7 @@ The tunnel stays until it is closed, also across sleep and restarts.`,
 			if err != nil || port == 0 {
 				return usage(cmd, "%q does not end in a port from 1 to 65535", given)
 			}
-			request := api.TunnelRequest{Twin: given[:max(colon, 0)], Port: uint16(port)}
+			request := api.TunnelRequest{Device: given[:max(colon, 0)], Port: uint16(port)}
 			if closing {
 				return report(cmd, api.CloseTunnel, "", request, func(tunnel api.Tunnel) { say("closed %s", tunnel.Describe()) })
 			}
@@ -101,7 +101,7 @@ func newJobServers(ctx context.Context, client api.Client, console *console) *jo
 
 func (s *jobServers) tunnel(port uint16) {
 	s.holding.Go(func() {
-		_, err := api.HoldTunnel.Stream(s.ctx, s.client, api.TunnelRequest{Port: port}, api.Streams{Event: api.OnEvent(func(tunnel api.Tunnel) error {
+		_, err := api.HoldTunnel.Stream(s.ctx, s.client, api.TunnelRequest{Device: s.client.Device, Port: port}, api.Streams{Event: api.OnEvent(func(tunnel api.Tunnel) error {
 			s.console.remark(tunnel.Describe())
 			return nil
 		})})

@@ -47,6 +47,19 @@ type item struct {
 	err     error
 }
 
+// Largest returns the name and size of the largest file.
+func (p *Plan) Largest() (name string, size int64) {
+	for i := range p.items {
+		if it := &p.items[i]; it.Size > size {
+			name, size = it.Name, it.Size
+		}
+	}
+	return name, size
+}
+
+// InInbox reports whether the sources land in the inbox itself.
+func (p *Plan) InInbox() bool { return p.base.Path == p.Places.Find(Inbox).Path }
+
 // Plan is what a copy would do to this machine. Making it changes nothing.
 type Plan struct {
 	*End

@@ -130,7 +130,11 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 	pairer := &pair.Pairer{Identity: d.identity, Hello: hello}
 	discovery := &pair.Discovery{Key: key, Name: d.name, Listen: listen, Off: !d.Config.MDNS, Trust: d.trust, Pairer: pairer}
 	pairer.Browse = discovery.Browse
-	server := &sshd.Server{Identity: d.identity, Trust: d.trust, Pairer: pairer}
+	invites := &pair.Invites{Own: key, Hello: hello, Trust: d.trust, Grantor: service.Grantor{Gate: d.gate, Publish: d.events.Publish}}
+	if err := invites.Load(d.Dir.Path("invites.json")); err != nil {
+		return err
+	}
+	server := &sshd.Server{Identity: d.identity, Trust: d.trust, Pairer: pairer, Invites: invites}
 	pairing := &service.Pairing{
 		Trust: d.trust, Pairer: pairer, Gate: d.gate, Publish: d.events.Publish,
 		SSH: stockssh.Files{Dir: d.Dir, Executable: executable, PublicKey: key.String()},
@@ -139,8 +143,12 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 		Identity: d.identity, Trust: d.trust, Hello: hello, Browse: discovery.Browse,
 		Serve: server.ServeTwin, Parted: pairing.Forget, Publish: d.events.Publish,
 	})
+	links, err := client.OpenLinks(ctx, link, d.Dir.Path("hosts"))
+	if err != nil {
+		return err
+	}
 	jobs := job.Start(ctx, d.Dir, executable, key.ID(), d.events.Publish)
-	table := &op.Table{Machine: d.name, Gate: d.gate, Trace: d.trace, Relay: link, StartedFor: jobs.StartedFor}
+	table := &op.Table{Machine: d.name, Gate: d.gate, Trace: d.trace, Relay: links, StartedFor: jobs.StartedFor, GuestFileLimit: max(int64(d.Config.GuestFileMB)*1e6, 1)}
 	spaces, err := space.Open(space.Options{Dir: d.Dir, Machine: d.name, Home: d.Account.Home, Gate: d.gate, Twin: link, Events: &d.events})
 	if err != nil {
 		return err
@@ -149,11 +157,11 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 	if err != nil {
 		return err
 	}
-	tunnels, err := tunnel.Start(ctx, d.Dir.Path("tunnels.json"), link, d.events.Publish)
+	tunnels, err := tunnel.Start(ctx, d.Dir.Path("tunnels.json"), links, d.events.Publish)
 	if err != nil {
 		return err
 	}
-	server.Calls, server.Link, pairing.Link, pairing.Spaces, pairing.Tunnels = table, link, link, spaces, tunnels
+	server.Calls, server.Link, pairing.Link, pairing.Links, pairing.Spaces, pairing.Tunnels = table, link, link, links, spaces, tunnels
 	if err := pairing.Restore(); err != nil {
 		return err
 	}
@@ -167,17 +175,20 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 	commands := service.Commands{Machine: d.name, Profile: profile, Jobs: jobs, Gate: d.gate, Spaces: spaces, Ports: listeners, Browser: browser}
 	commands.Register(table)
 	service.Files{Places: places, Spaces: spaces}.Register(table)
-	service.Copies{Places: places, Link: link, Tidying: &tidying, Publish: d.events.Publish}.Register(table)
+	service.Copies{Places: places, Links: links, Tidying: &tidying, Publish: d.events.Publish}.Register(table)
 	service.Ports{Machine: d.name, Lister: listeners, Tunnels: tunnels}.Register(table)
-	service.Tunnels{Manager: tunnels, Link: link}.Register(table)
-	service.Opener{Machine: d.name, Profile: profile, Tunnels: service.Tunnels{Manager: tunnels, Link: link}}.Register(table)
+	service.Tunnels{Manager: tunnels, Links: links}.Register(table)
+	service.Opener{Machine: d.name, Profile: profile, Tunnels: service.Tunnels{Manager: tunnels, Links: links}}.Register(table)
 	service.Spaces{Manager: spaces}.Register(table)
 	(&service.Info{Machine: d.name, Profile: profile}).Register(table)
 	service.Access{Gate: d.gate, Changed: link.Announce, Events: &d.events}.Register(table)
 	service.Doctor{Dir: d.Dir, Key: key, Trust: d.trust, Discovery: discovery, Link: link, Profile: profile, Spaces: spaces}.Register(table)
 	self := api.Daemon{Name: d.name, Version: api.Version(), PID: os.Getpid(), Fingerprint: key.Fingerprint(), Executable: executable, Service: d.Service}
 	next := &succession{dir: d.Dir, executable: executable, asked: make(chan string)}
-	service.Daemon{Self: self, Listen: listen, Events: &d.events, Trace: d.trace, Stop: stop, HandOver: next.ask}.Register(table)
+	addresses := func() []string { return lan.Strings(lan.Likeliest(listen)) }
+	guests := service.Guests{Invites: invites, Pairing: pairing, Addresses: addresses}
+	guests.Register(table)
+	service.Daemon{Self: self, Addresses: addresses, Events: &d.events, Trace: d.trace, Stop: stop, HandOver: next.ask}.Register(table)
 
 	(&service.Hooks{Publish: d.events.Publish}).Register(table)
 	phones, err := cockpit.New(ctx, cockpit.Options{Dir: d.Dir, Listen: listen, Table: table, Gate: d.gate, Publish: d.events.Publish})
@@ -199,13 +210,14 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 		// No process stands behind an answer from the desktop, which is the person's own.
 		parts.Go(notify.Listen(ctx, notify.System(profile.Base), &d.events, table.Local(0, "")))
 	}
+	parts.Go(guests.HoldToAccess(ctx, &d.events))
 	parts.Go(jobs.Adopt)
 	parts.Go(func() { server.Serve(ctx, d.sockets.ssh) })
 	parts.Go(func() { link.Run(ctx) })
 	parts.Go(func() { commands.HoldJobsToAccess(ctx, &d.events) })
 	parts.Go(func() { discovery.Advertise(ctx) })
 	parts.Go(func() { stockssh.ServeAgent(ctx, d.sockets.agent, d.identity) })
-	parts.Go(func() { (&localapi.Server{Table: table, Link: link}).Serve(ctx, d.sockets.api) })
+	parts.Go(func() { (&localapi.Server{Table: table, Links: links}).Serve(ctx, d.sockets.api) })
 	parts.Go(func() {
 		if successor, due := next.await(ctx, func() bool { return table.Idle() && jobs.Idle() }); due {
 			d.successor = successor
@@ -216,6 +228,7 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 	d.Ready(d.name, listen)
 	parts.Wait()
 	link.Wait()
+	links.Wait()
 	tunnels.Wait()
 	jobs.Close()
 	slog.Info("stopped")

@@ -12,10 +12,11 @@ import (
 // Edit is a change of policy. It leaves the policy that it is given as it was.
 type Edit func(p Policy, now time.Time) (Policy, error)
 
-// Reset starts afresh for a new twin or, with no name, for none. Phones are not the twin's, and stay.
+// Reset starts afresh for a new twin or, with no name, for none. Phones and guests are not the twin's, and stay.
 func Reset(twin string, mode api.Mode) Edit {
 	return func(p Policy, _ time.Time) (Policy, error) {
-		return Policy{Twin: twin, Mode: mode, Phones: p.Phones, Grants: without(p.Grants, func(grant api.Grant) bool { return !grant.Who.IsPhone() })}, nil
+		kept := p.without(func(who api.Asker) bool { return !who.IsPhone() && who.Guest() == "" })
+		return Policy{Twin: twin, Mode: mode, Phones: p.Phones, Guests: p.Guests, Grants: kept.Grants, Rules: kept.Rules}, nil
 	}
 }
 
@@ -43,7 +44,9 @@ func SetMode(request api.ModeRequest) Edit {
 			p.Mode, p.TimedMode, p.Until = request.Mode, "", time.Time{}
 		}
 		// Whoever asks for prompts expects to get them.
-		p.Rules = without(p.Rules, func(rule api.Rule) bool { return rule.Kind == api.ForATime && request.Mode == api.PromptMode })
+		p.Rules = without(p.Rules, func(rule api.Rule) bool {
+			return rule.Kind == api.ForATime && request.Mode == api.PromptMode && rule.Who.Guest() == ""
+		})
 		p.Grants = without(p.Grants, func(grant api.Grant) bool {
 			return p.isPreset(grant, now) || grant.Who == api.Asker(p.Twin) && looser(grant.Level, preset(request.Mode, grant.Capability))
 		})
@@ -68,7 +71,7 @@ func SetGrant(grant api.Grant) Edit {
 	}
 }
 
-// RemoveAccess takes away an asker's grants and rules. The twin or a phone is left with
+// RemoveAccess takes away an asker's grants and rules. The twin, a guest or a phone is left with
 // nothing, and an agent with what its machine has.
 func RemoveAccess(request api.RemoveAccessRequest) Edit {
 	return func(p Policy, _ time.Time) (Policy, error) {
@@ -76,11 +79,20 @@ func RemoveAccess(request api.RemoveAccessRequest) Edit {
 			return p, err
 		}
 		if request.Who == api.Asker(p.Twin) {
-			p.Mode, p.TimedMode, p.Until, p.Rules = api.NoMode, "", time.Time{}, nil
+			p.Mode, p.TimedMode, p.Until = api.NoMode, "", time.Time{}
+		}
+		p.Guests = slices.Clone(p.Guests)
+		for i, guest := range p.Guests {
+			if guest.Who == request.Who {
+				p.Guests[i].Level = ""
+			}
 		}
 		p.Phones = without(p.Phones, func(phone api.Asker) bool { return phone == request.Who })
 		p.Grants = without(p.Grants, func(grant api.Grant) bool { return grant.Who == request.Who })
-		p.Rules = without(p.Rules, func(rule api.Rule) bool { return rule.Who == request.Who })
+		p.Rules = without(p.Rules, func(rule api.Rule) bool {
+			_, machine := rule.Who.Split()
+			return rule.Who == request.Who || api.Asker(machine) == request.Who
+		})
 		return p, nil
 	}
 }
@@ -114,6 +126,7 @@ func (p Policy) checkAsker(who api.Asker) error {
 	agent, machine := who.Split()
 	switch {
 	case slices.Contains(p.Phones, who):
+	case slices.ContainsFunc(p.Guests, func(guest Guest) bool { return guest.Who == who.Guest() }) && (who == who.Guest() || api.IsName(agent)):
 	case p.Twin == "":
 		return api.ErrUnpaired
 	case machine != p.Twin || who != api.Asker(machine) && !api.IsName(agent):
@@ -161,11 +174,17 @@ func (p Policy) expire(now time.Time) (_ Policy, next time.Time) {
 		p.TimedMode, p.Until = "", time.Time{}
 	}
 	p.Rules = without(p.Rules, func(rule api.Rule) bool { return rule.Kind == api.ForATime && !now.Before(rule.Expires) })
-	next = p.Until
-	for _, rule := range p.Rules {
-		if rule.Kind == api.ForATime && (next.IsZero() || rule.Expires.Before(next)) {
-			next = rule.Expires
+	p, next = p.withoutGuests(func(guest Guest) bool { return guest.over(now) }), p.Until
+	sooner := func(end time.Time) {
+		if !end.IsZero() && (next.IsZero() || end.Before(next)) {
+			next = end
 		}
+	}
+	for _, rule := range p.Rules {
+		sooner(rule.Expires)
+	}
+	for _, guest := range p.Guests {
+		sooner(guest.Until)
 	}
 	return p, next
 }

@@ -178,6 +178,13 @@ func (g *Gate) Policy() Policy {
 	return policy
 }
 
+// HasGuests reports whether there are any.
+func (g *Gate) HasGuests() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return len(g.policy.Guests) > 0
+}
+
 // Allows reports whether the twin may do something without anyone being asked.
 func (g *Gate) Allows(action Action) bool {
 	policy := g.Policy()
@@ -234,7 +241,7 @@ func (g *Gate) keepUp() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := time.Now()
-	if current, _ := g.policy.expire(now); len(current.Rules) != len(g.policy.Rules) || current.TimedMode != g.policy.TimedMode {
+	if current, _ := g.policy.expire(now); len(current.Rules) != len(g.policy.Rules) || len(current.Guests) != len(g.policy.Guests) || current.TimedMode != g.policy.TimedMode {
 		g.policy, g.unsaved = current, true
 		g.enforce(now)
 	}

@@ -26,11 +26,16 @@ type Policy struct {
 	Paused bool        `json:"paused"`
 	// Phones have the person's own power over prompts and shells, as far as no grant says otherwise.
 	Phones []api.Asker `json:"phones,omitempty"`
+	Guests []Guest     `json:"guests,omitempty"`
 }
 
 // Action is what a request would do, in the gate's terms.
 type Action struct {
 	Needs []api.Capability
+	// GuestNeeds, if set, stands in for Needs when a guest asks.
+	GuestNeeds []api.Capability
+	// Inbox marks new files in the inbox, which some guests may send unasked.
+	Inbox bool
 	// Summary completes "WHO wants to". Details say what else it grants.
 	Summary string
 	Details []api.Detail
@@ -87,11 +92,14 @@ func (p Policy) Decide(who api.Asker, action Action, now time.Time) Decision {
 	}
 	var denied, asked []api.Capability
 	var rules []string
+	if who.Guest() != "" && action.GuestNeeds != nil {
+		action.Needs = action.GuestNeeds
+	}
 	for _, capability := range action.Needs {
 		switch p.level(who, capability, now) {
 		case api.Allow:
 		case api.Ask:
-			if action.Standing {
+			if action.Standing || action.Inbox && capability == api.CanWrite && p.sendsFreely(who, now) {
 				continue
 			}
 			i := slices.IndexFunc(p.Rules, func(rule api.Rule) bool { return answers(rule, who, capability, action, now) })
@@ -117,7 +125,11 @@ func (p Policy) Decide(who api.Asker, action Action, now time.Time) Decision {
 func (p Policy) level(who api.Asker, capability api.Capability, now time.Time) api.Level {
 	_, machine := who.Split()
 	level, granted := p.grant(api.Asker(machine), capability)
-	if !granted {
+	if guest, lasts := p.GuestOf(who, now); who.Guest() != "" && !lasts {
+		return api.Deny
+	} else if lasts && !granted {
+		level = guest.preset(capability)
+	} else if !granted {
 		level = api.Deny
 		if machine == p.Twin {
 			level = preset(p.modeAt(now), capability)
@@ -204,6 +216,9 @@ func (p Policy) askers() []api.Asker {
 		askers = append(askers, api.Asker(p.Twin))
 	}
 	askers = append(askers, p.Phones...)
+	for _, guest := range p.Guests {
+		askers = append(askers, guest.Who)
+	}
 	for _, grant := range p.Grants {
 		if !slices.Contains(askers, grant.Who) {
 			askers = append(askers, grant.Who)

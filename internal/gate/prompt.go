@@ -54,7 +54,7 @@ func describe(request Request, open []api.Capability) api.Approval {
 		} else {
 			approval.Choices = append(approval.Choices, api.Always)
 		}
-		if action.Space != "" {
+		if action.Space != "" && request.Who.Guest() == "" {
 			approval.Choices = append(approval.Choices, api.InSpace)
 		}
 	}

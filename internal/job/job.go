@@ -229,6 +229,10 @@ func (j *Job) Obey(ctx context.Context, order Order) (Record, error) {
 }
 
 func errTaken(driver api.Asker) *api.Error {
+	if driver.Guest() != "" {
+		// It may be another guest that is told.
+		driver = "a guest"
+	}
 	return api.Errorf(api.Busy, "%s has control of the job", driver).Hintf("watch it, and wait until control is handed back")
 }
 

@@ -24,7 +24,7 @@ const farewellTime = 3 * time.Second
 // Server turns local HTTP requests into calls.
 type Server struct {
 	Table *op.Table
-	Link  *client.Link
+	Links *client.Links
 
 	// upgraded counts the connections that the HTTP server has let go of.
 	upgraded sync.WaitGroup
@@ -93,10 +93,10 @@ func (s *Server) call(w http.ResponseWriter, r *http.Request) {
 // sshSocket answers with a connection to the twin's SSH server. It grants nothing:
 // whatever is asked over that passes the twin's gate.
 func (s *Server) sshSocket(w http.ResponseWriter, r *http.Request) {
-	_, err := s.Link.Resolve(r.URL.Query().Get("device"))
+	link, err := s.Links.To(r.URL.Query().Get("device"))
 	var socket client.Socket
 	if err == nil {
-		socket, err = s.Link.SSHSocket(r.Context())
+		socket, err = link.SSHSocket(r.Context())
 	}
 	if err != nil {
 		Fail(w, err)

@@ -28,6 +28,9 @@ func (t *Table) Remote(machine string) api.Handler {
 			if c.operation.kind != gated {
 				return nil, api.Errorf(api.Denied, "%s is not offered to other machines", header.Op).Hintf("run it on %s itself", t.Machine)
 			}
+			if c.operation.twinOnly && who.Guest() != "" {
+				return nil, errNotForGuests(header.Op)
+			}
 			return c.perform(ctx, func(gate.Action) api.Asker { return who })
 		}))
 	}
@@ -51,7 +54,11 @@ func (t *Table) Local(pid int, device string) api.Handler {
 				defer pass.Release()
 				ctx = admitted
 			}
-			if c.operation.kind == gated && !strings.EqualFold(device, t.Machine) {
+			elsewhere := c.operation.kind == gated && !strings.EqualFold(device, t.Machine)
+			if (elsewhere || c.operation.kind != gated || c.operation.twinOnly) && t.startedForGuest(pid) {
+				// It would be taken for this machine's person, here and on the twin.
+				return nil, errNotForGuests(header.Op)
+			} else if elsewhere {
 				return c.relay(ctx, device)
 			}
 			return c.perform(ctx, func(action gate.Action) (who api.Asker) {
@@ -63,6 +70,19 @@ func (t *Table) Local(pid int, device string) api.Handler {
 			})
 		}))
 	}
+}
+
+func errNotForGuests(op string) error {
+	return api.Errorf(api.Denied, "%s is not offered to guests, nor to what they start", op).Hintf("ask the host's person to do it")
+}
+
+// startedForGuest costs nothing while there are none.
+func (t *Table) startedForGuest(pid int) bool {
+	if !t.Gate.HasGuests() {
+		return false
+	}
+	who, _ := t.StartedFor(pid)
+	return who.Guest() != ""
 }
 
 // call is one call on its way through the table.
@@ -129,7 +149,7 @@ func (c *call) relay(ctx context.Context, device string) (any, error) {
 		return nil, err
 	}
 	c.entry.Device = name
-	reply, err := c.table.Relay.Call(ctx, c.header, c.streams)
+	reply, err := c.table.Relay.Call(ctx, device, c.header, c.streams)
 	return relayed(reply), err
 }
 
@@ -152,7 +172,9 @@ func (c *call) perform(ctx context.Context, asker func(gate.Action) api.Asker) (
 	if call.Leave.Own = call.Who == ""; call.Leave.Own {
 		return plan.Do(ctx, call)
 	}
-	c.entry.Who = call.Who
+	if c.entry.Who = call.Who; call.Who.Guest() != "" {
+		call.FileLimit = c.table.GuestFileLimit
+	}
 	ctx, pass, err := c.admit(ctx, plan.Action)
 	if err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ import (
 
 	"ibeji/internal/api"
 	"ibeji/internal/gate"
+	"ibeji/internal/text"
 	"ibeji/internal/trace"
 )
 
@@ -23,6 +24,8 @@ type Table struct {
 	Gate    *gate.Gate
 	Trace   *trace.Log
 	Relay   Relay
+	// GuestFileLimit is the size of the largest file that a guest may put here.
+	GuestFileLimit int64
 	// StartedFor says whether a local process was started for another machine.
 	StartedFor func(pid int) (api.Asker, bool)
 
@@ -36,7 +39,7 @@ type Relay interface {
 	// Resolve returns the name of the device meant. Empty means the twin.
 	Resolve(device string) (string, error)
 	// Call makes a call there. header.Timeout includes the time to connect.
-	Call(ctx context.Context, header api.Header, streams api.Streams) (json.RawMessage, error)
+	Call(ctx context.Context, device string, header api.Header, streams api.Streams) (json.RawMessage, error)
 }
 
 // Call is what a handler knows of its caller.
@@ -54,12 +57,23 @@ type Call struct {
 	Via string
 	// Due, if set, is when the caller can wait no longer.
 	Due time.Time
+	// FileLimit, if set, is the size of the largest file that the caller may put here.
+	FileLimit int64
 	// Admit passes the gate again, for what the handler has found out since. The leave
 	// lasts as long as the call, which ends if it is taken away. inPerson is set if it
 	// came from a person, and not from a grant or a rule.
 	Admit func(gate.Action) (inPerson bool, err error)
 	// Ask puts a question to this machine's person, whoever calls, and fails unless they say yes.
 	Ask func(context.Context, gate.Action) error
+}
+
+// Fits refuses a file that is over the caller's limit.
+func (c Call) Fits(name string, size int64) error {
+	if c.FileLimit == 0 || size <= c.FileLimit {
+		return nil
+	}
+	return api.Errorf(api.Denied, "%s is %s (%d bytes), and a guest's files are limited to %s each", name, text.Size(size), size, text.Size(c.FileLimit)).
+		Hintf("send a smaller one, or ask the host to raise guest_file_mb in its config.toml")
 }
 
 // Plan is a request, understood: what it would do, and the doing of it. One
@@ -79,8 +93,8 @@ const (
 
 // operation is an entry of the table, with its types erased.
 type operation struct {
-	kind             kind
-	streams, passive bool
+	kind                       kind
+	streams, passive, twinOnly bool
 	// read decodes a request. Its plan is made only on the machine acted upon.
 	read func(json.RawMessage) (request any, plan func() (Plan[any], error), err error)
 	// reply decodes a relayed reply, for the trace.
@@ -119,9 +133,10 @@ func add[Request, Reply any](t *Table, kind kind, op api.Op[Request, Reply], mak
 		t.operations = map[string]operation{}
 	}
 	t.operations[op.Name] = operation{
-		kind:    kind,
-		streams: op.Streams,
-		passive: op.Passive || kind == query,
+		kind:     kind,
+		streams:  op.Streams,
+		twinOnly: op.TwinOnly,
+		passive:  op.Passive || kind == query,
 		read: func(encoded json.RawMessage) (any, func() (Plan[any], error), error) {
 			request, err := decode[Request](op.Name, encoded)
 			return request, func() (Plan[any], error) {

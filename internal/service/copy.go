@@ -20,7 +20,7 @@ import (
 // Copies is both halves of `cp` and `send`.
 type Copies struct {
 	Places  *place.Map
-	Link    *client.Link
+	Links   *client.Links
 	Tidying *sync.WaitGroup
 	Publish func(api.Event)
 }
@@ -50,7 +50,7 @@ func (c Copies) find(paths []api.Raw) (found []place.Place) {
 
 // copy is this machine's half of a copy that its own person asks for.
 func (c Copies) copy(ctx context.Context, call op.Call, request api.CopyRequest) (copied api.Copied, err error) {
-	twin, err := c.Link.Resolve(request.Twin)
+	twin, err := c.Links.Resolve(request.Device)
 	if err != nil {
 		return copied, err
 	}
@@ -68,7 +68,7 @@ func (c Copies) copy(ctx context.Context, call op.Call, request api.CopyRequest)
 			return copied, err
 		}
 	}
-	stream, err := c.Link.Stream(ctx, api.CopyHalf.Header(call.Via, call.Agent, request).DueAt(call.Due), call.Notice)
+	stream, err := c.Links.Stream(ctx, twin, api.CopyHalf.Header(call.Via, call.Agent, request).DueAt(call.Due), call.Notice)
 	if err != nil {
 		return copied, err
 	}
@@ -133,7 +133,11 @@ func outlastCaller(ctx context.Context) (context.Context, func()) {
 func (c Copies) take(ctx context.Context, call op.Call, end *copier.End) (api.Copied, error) {
 	conn := copier.NewConn(ctx, call.Input, call.Stdout)
 	plan, refusal := end.Hear(conn)
+	if err := call.Fits(plan.Largest()); err != nil {
+		return api.Copied{}, err
+	}
 	action := writeAction(plan)
+	action.Inbox = end.Request.Inbox || plan.Outcome.Replaced == 0 && plan.InInbox()
 	if refusal != nil {
 		// Why it cannot be done tells of what is here.
 		action = gate.Action{Needs: slices.Replace(action.Needs, 0, 1, api.CanRead), Summary: "be told why a copy fails: " + refusal.Error()}

@@ -3,12 +3,10 @@ package service
 import (
 	"cmp"
 	"context"
-	"net/netip"
 	"time"
 
 	"ibeji/internal/api"
 	"ibeji/internal/event"
-	"ibeji/internal/lan"
 	"ibeji/internal/op"
 	"ibeji/internal/trace"
 )
@@ -16,11 +14,11 @@ import (
 // Daemon is the daemon's own operations: its status, its events, its trace, its end.
 type Daemon struct {
 	// Self is its status, but for the addresses.
-	Self   api.Daemon
-	Listen netip.AddrPort
-	Events *event.Hub
-	Trace  *trace.Log
-	Stop   func()
+	Self      api.Daemon
+	Addresses func() []string
+	Events    *event.Hub
+	Trace     *trace.Log
+	Stop      func()
 	// HandOver has it make way for an executable, or with none end, once it is idle.
 	HandOver func(ctx context.Context, executable string) error
 }
@@ -44,7 +42,7 @@ func (d Daemon) Register(table *op.Table) {
 }
 
 func (d Daemon) status(context.Context, op.Call, api.None) (api.Daemon, error) {
-	d.Self.Addresses = lan.Strings(lan.Likeliest(d.Listen))
+	d.Self.Addresses = d.Addresses()
 	return d.Self, nil
 }
 

@@ -39,7 +39,7 @@ type Files struct {
 // catchUp only remarks on a failure: files can still be read and mended while their space is stuck.
 func (f Files) catchUp(ctx context.Context, call op.Call, request api.PathRequest, at place.Place) {
 	const longest = 10 * time.Second
-	if within := f.Spaces.Holding(at.Path); request.InSync && within != nil {
+	if within := f.Spaces.Holding(at.Path); request.InSync && within != nil && call.Who.Guest() == "" {
 		ctx, cancel := context.WithTimeoutCause(ctx, longest, fmt.Errorf("%s is still syncing", within.Name))
 		defer cancel()
 		if err := within.Barrier(ctx, space.Wait{AllowConflicts: true}); err != nil {

@@ -32,7 +32,7 @@ func (c Commands) registerJobs(table *op.Table) {
 func onJobs[Request, Reply any](do func(context.Context, op.Call, Request) (Reply, error)) func(Request) (op.Plan[Reply], error) {
 	return func(request Request) (op.Plan[Reply], error) {
 		return op.Plan[Reply]{
-			Action: gate.Action{Needs: []api.Capability{api.CanRead}, Standing: true},
+			Action: gate.Action{Needs: []api.Capability{api.CanRead}, GuestNeeds: []api.Capability{api.CanWatch}, Standing: true},
 			Do:     func(ctx context.Context, call op.Call) (Reply, error) { return do(ctx, call, request) },
 		}, nil
 	}
@@ -62,17 +62,43 @@ func (c Commands) lister(ctx context.Context, call op.Call, request api.JobsRequ
 		all := request.All || call.Who == "" || c.Gate.Lets(call.Who, api.CanWatch)
 		jobs := []api.Job{}
 		for _, record := range c.Jobs.List(ctx) {
-			if all || owns(call.Who, record) {
-				jobs = append(jobs, record.Job)
+			if (all || owns(call.Who, record)) && !hiddenFrom(call.Who, record.Who) {
+				jobs = append(jobs, asSeenBy(call.Who, record.Job))
 			}
 		}
 		return jobs, nil
 	}
 }
 
-func (c Commands) find(ctx context.Context, name string) (job.Handle, job.Record, error) {
+// hiddenFrom reports whether both are guests, and not the same one.
+func hiddenFrom(viewer, other api.Asker) bool {
+	return viewer.Guest() != "" && other.Guest() != "" && viewer.Guest() != other.Guest()
+}
+
+const anotherGuest api.Asker = "another guest"
+
+func asSeenBy(viewer api.Asker, job api.Job) api.Job {
+	if hiddenFrom(viewer, job.Driver) {
+		job.Driver = anotherGuest
+	}
+	return job
+}
+
+// viewFor keeps other guests' names out of what a viewer is told.
+func viewFor(call op.Call) api.Streams {
+	streams := call.Streams
+	if call.Who.Guest() != "" {
+		streams.Event = api.OnEvent(func(event api.JobEvent) error {
+			event.Driver = asSeenBy(call.Who, api.Job{Driver: event.Driver}).Driver
+			return call.Emit(event)
+		})
+	}
+	return streams
+}
+
+func (c Commands) find(ctx context.Context, call op.Call, name string) (job.Handle, job.Record, error) {
 	handle, record, found := c.Jobs.Find(ctx, name)
-	if !found {
+	if !found || hiddenFrom(call.Who, record.Who) {
 		return nil, record, api.Errorf(api.NotFound, "%s has no job or shell %q", c.Machine, name).Hintf("`ibeji ps %s` lists them", c.Machine)
 	}
 	return handle, record, nil
@@ -112,7 +138,7 @@ func stayUntil(call op.Call, stay api.Duration) time.Time {
 }
 
 func (c Commands) look(ctx context.Context, call op.Call, request api.ScreenRequest) (api.Screen, error) {
-	handle, record, err := c.find(ctx, request.Job)
+	handle, record, err := c.find(ctx, call, request.Job)
 	if err == nil {
 		err = admitViewer(call, record, request.Keys != "" && record.TakesKeys && record.Running())
 	}
@@ -122,11 +148,13 @@ func (c Commands) look(ctx context.Context, call op.Call, request api.ScreenRequ
 	if request.For > 0 {
 		request.For = api.Duration(max(time.Until(stayUntil(call, request.For)), 0))
 	}
-	return handle.Look(ctx, job.Glance{ScreenRequest: request, Who: c.asker(call)})
+	screen, err := handle.Look(ctx, job.Glance{ScreenRequest: request, Who: c.asker(call)})
+	screen.Job = asSeenBy(call.Who, screen.Job)
+	return screen, err
 }
 
 func (c Commands) attach(ctx context.Context, call op.Call, request api.AttachRequest) (api.Exit, error) {
-	handle, record, err := c.find(ctx, request.Job)
+	handle, record, err := c.find(ctx, call, request.Job)
 	types := !request.Watch && record.TakesKeys && record.Running()
 	if err == nil {
 		err = admitViewer(call, record, types)
@@ -137,13 +165,13 @@ func (c Commands) attach(ctx context.Context, call op.Call, request api.AttachRe
 	who := c.asker(call)
 	visit := job.Visit{AttachRequest: request, Who: who, Caller: request.Resume && record.Who == who && !record.Detached, Resumable: true}
 	visit.MayDrive, visit.Until = types || call.Who == "" || owns(who, record), stayUntil(call, request.For)
-	exit, err := handle.View(ctx, visit, call.Streams)
+	exit, err := handle.View(ctx, visit, viewFor(call))
 	if api.Is(err, api.Unreachable) && record.Detached {
 		// This daemon is stopping, and the job is not.
 		cut := *api.AsError(err)
 		cut.Cut = true
 		return exit, &cut
-	} else if err != nil || !visit.Caller && !request.BringHome {
+	} else if err != nil || !visit.Caller && !request.BringHome || who.Guest() != "" {
 		return exit, err
 	}
 	return c.bringHome(ctx, call, record.Wait, exit)
@@ -151,14 +179,14 @@ func (c Commands) attach(ctx context.Context, call op.Call, request api.AttachRe
 
 func (c Commands) ordering(verb string, order job.Order) func(context.Context, op.Call, api.JobRequest) (api.Job, error) {
 	return func(ctx context.Context, call op.Call, request api.JobRequest) (api.Job, error) {
-		handle, record, err := c.find(ctx, request.Job)
+		handle, record, err := c.find(ctx, call, request.Job)
 		if err == nil && !owns(call.Who, record) {
 			_, err = call.Admit(jobAction(verb, record, api.CanControl))
 		}
 		if err == nil {
 			record, err = handle.Obey(ctx, job.Order{Who: c.asker(call), HandBack: order.HandBack, Interrupt: order.Interrupt})
 		}
-		return record.Job, err
+		return asSeenBy(call.Who, record.Job), err
 	}
 }
 

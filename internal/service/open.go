@@ -91,7 +91,8 @@ func (o Opener) open(ctx context.Context, call op.Call, request api.OpenRequest,
 		}
 	}()
 	for _, port := range target.ports() {
-		if call.Who == "" {
+		// Only the twin offers a way back.
+		if call.Who == "" || call.Who.Guest() != "" {
 			break
 		}
 		local, err := o.bringBack(ctx, held, call, port, &opened)
@@ -118,10 +119,10 @@ func (o Opener) open(ctx context.Context, call op.Call, request api.OpenRequest,
 func (o Opener) bringBack(ctx, held context.Context, call op.Call, port uint16, opened *api.Opened) (uint16, error) {
 	// An agent's name means nothing on the way back.
 	call.Agent = ""
-	if reached, err := o.Tunnels.look(ctx, call, port); err != nil || reached.Back != 0 {
+	if reached, err := o.Tunnels.look(ctx, call, api.TunnelRequest{Port: port}); err != nil || reached.Back != 0 {
 		return reached.Back, err
 	}
-	back, err := o.Tunnels.Manager.Hold(held, port, "")
+	back, err := o.Tunnels.Manager.Hold(held, api.TunnelRequest{Port: port}, "")
 	opened.Tunnels = append(opened.Tunnels, back)
 	return back.LocalPort, err
 }

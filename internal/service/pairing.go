@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"ibeji/client"
@@ -23,6 +25,7 @@ type Pairing struct {
 	Trust   *pair.Trust
 	Pairer  *pair.Pairer
 	Link    *client.Link
+	Links   *client.Links
 	Gate    *gate.Gate
 	SSH     stockssh.Files
 	Spaces  *space.Manager
@@ -39,21 +42,27 @@ func (p *Pairing) Register(table *op.Table) {
 	op.Change(table, api.Unpair, func(api.None) string { return "unpair this machine" }, p.unpair)
 }
 
+// devices lists the twin first.
 func (p *Pairing) devices(ctx context.Context, _ op.Call, _ api.None) ([]api.Device, error) {
-	device, paired := p.Link.Device(ctx)
-	if !paired {
-		return []api.Device{}, nil
+	links := p.Links.All()
+	devices := make([]api.Device, len(links))
+	var looking sync.WaitGroup
+	for i, link := range links {
+		looking.Go(func() {
+			if devices[i], _ = link.Device(ctx); link == p.Link {
+				devices[i].LocalMode = p.Gate.Policy().Access(time.Now()).Mode
+			}
+		})
 	}
-	device.LocalMode = p.Gate.Policy().Access(time.Now()).Mode
-	return []api.Device{device}, nil
+	looking.Wait()
+	return slices.DeleteFunc(devices, func(device api.Device) bool { return device.Name == "" }), nil
 }
 
 func (p *Pairing) sshConfig(context.Context, op.Call, api.None) (api.SSHSetup, error) {
-	pairing, paired := p.Trust.Current()
-	if !paired {
+	if len(p.Links.All()) == 0 {
 		return api.SSHSetup{}, api.ErrUnpaired
 	}
-	return p.SSH.Write(pairing.Name, pairing.Key.String())
+	return p.writeSSH()
 }
 
 func (p *Pairing) pair(ctx context.Context, call op.Call, request api.PairRequest) (api.Paired, error) {
@@ -85,9 +94,24 @@ func (p *Pairing) keep(twin pair.Twin, mode api.Mode) error {
 	if err := p.Trust.Begin(twin); err != nil {
 		return errors.Join(err, p.Gate.Change(gate.Reset("", api.NoMode)))
 	}
-	p.Publish(api.Event{Kind: api.DevicesChanged})
-	_, err := p.SSH.Write(twin.Name, twin.Key.String())
-	return err
+	return p.devicesChanged()
+}
+
+// devicesChanged brings all that goes by the machines' names into line.
+func (p *Pairing) devicesChanged() error {
+	defer p.Publish(api.Event{Kind: api.DevicesChanged})
+	_, err := p.writeSSH()
+	return errors.Join(err, p.Tunnels.Prune())
+}
+
+func (p *Pairing) writeSSH() (api.SSHSetup, error) {
+	var hosts []stockssh.Host
+	for _, link := range p.Links.All() {
+		if pairing, known := link.Pairing(); known {
+			hosts = append(hosts, stockssh.Host{Name: pairing.Name, Key: pairing.Key.String()})
+		}
+	}
+	return p.SSH.Write(hosts)
 }
 
 func (p *Pairing) move(ctx context.Context, pairing pair.Pairing, target string) (api.Paired, error) {
@@ -115,8 +139,7 @@ func (p *Pairing) unpair(context.Context, op.Call, api.None) (api.Unpaired, erro
 
 // Forget ends the pairing, and with it all that the twin is doing here.
 func (p *Pairing) Forget() error {
-	defer p.Publish(api.Event{Kind: api.DevicesChanged})
-	return errors.Join(p.Trust.End(), p.Gate.Change(gate.Reset("", api.NoMode)), p.SSH.Clear(), p.Spaces.RemoveAll(), p.Tunnels.RemoveAll())
+	return errors.Join(p.Trust.End(), p.Gate.Change(gate.Reset("", api.NoMode)), p.Spaces.RemoveAll(), p.devicesChanged())
 }
 
 // Restore brings the policy and ssh's files into line with the record of the twin,
@@ -130,10 +153,9 @@ func (p *Pairing) Restore() error {
 		}
 	}
 	if !paired {
-		return errors.Join(p.SSH.Clear(), p.Spaces.RemoveAll(), p.Tunnels.RemoveAll())
+		return errors.Join(p.Spaces.RemoveAll(), p.devicesChanged())
 	}
-	_, err := p.SSH.Write(pairing.Name, pairing.Key.String())
-	return err
+	return p.devicesChanged()
 }
 
 // person is the caller of api.Pair, as the pairing window sees them.

@@ -59,7 +59,10 @@ func (c Commands) plan(request api.RunRequest) (op.Plan[api.Exit], error) {
 		action.AddDetail("space", within.Name)
 	}
 	return op.Plan[api.Exit]{Action: action, Do: func(ctx context.Context, call op.Call) (api.Exit, error) {
-		if request.AfterSync != "" {
+		if call.Who.Guest() != "" {
+			// Spaces are the twin's, and so is all that could be said of one.
+			request.NoSync = true
+		} else if request.AfterSync != "" {
 			named, err := c.Spaces.Named(request.AfterSync)
 			if err != nil {
 				return api.Exit{}, err
@@ -205,7 +208,7 @@ func (c Commands) run(ctx context.Context, call op.Call, request api.RunRequest,
 	if request.Servers && call.Who != "" {
 		defer announceServers(ctx, call, running, spec.ID, c.Ports)()
 	}
-	return running.View(ctx, job.Visit{Who: spec.Who, MayDrive: true, Caller: true, Resumable: request.ID != "", Skims: call.Via == "mcp", Until: call.Due}, call.Streams)
+	return running.View(ctx, job.Visit{Who: spec.Who, MayDrive: true, Caller: true, Resumable: request.ID != "", Skims: call.Via == "mcp", Until: call.Due}, viewFor(call))
 }
 
 // notStarted answers as a shell would, where one has a status for the failure.
@@ -243,7 +246,10 @@ func (c Commands) spec(ctx context.Context, call op.Call, request api.RunRequest
 		spec.Deadline, spec.Overdue = deadline, op.Overdue(c.Machine)
 	}
 	asked := slices.Concat(request.Ambient, api.Strings[string](request.Env))
-	if call.Who != "" {
+	if guest, is := c.Gate.Policy().GuestOf(call.Who, time.Now()); is && !guest.Until.IsZero() && (spec.Deadline.IsZero() || guest.Until.Before(spec.Deadline)) {
+		// A holder then ends it in time even with no daemon.
+		spec.Deadline, spec.Overdue = guest.Until, api.Errorf(api.Denied, "the invite has ended").Hintf("ask for a new code")
+	} else if call.Who != "" && !is {
 		// Whoever would look at the page is at the other machine.
 		asked = slices.Insert(asked, 0, "BROWSER="+c.Browser)
 	}

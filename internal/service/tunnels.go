@@ -13,7 +13,7 @@ import (
 // Tunnels opens, lists and closes this machine's tunnels to the twin.
 type Tunnels struct {
 	Manager *tunnel.Manager
-	Link    *client.Link
+	Links   *client.Links
 }
 
 // Register adds the operations to a table.
@@ -23,26 +23,26 @@ func (t Tunnels) Register(table *op.Table) {
 		if err := t.reach(ctx, call, request); err != nil {
 			return api.Tunnel{}, err
 		}
-		return t.Manager.Keep(request.Port, call.Agent)
+		return t.Manager.Keep(request, call.Agent)
 	})
 	op.Change(table, api.HoldTunnel, nil, t.hold)
 	op.Change(table, api.CloseTunnel, nil, func(_ context.Context, _ op.Call, request api.TunnelRequest) (api.Tunnel, error) {
-		if _, err := t.Link.Resolve(request.Twin); err != nil {
+		if _, err := t.Links.Resolve(request.Device); err != nil {
 			return api.Tunnel{}, err
 		}
-		return t.Manager.Close(request.Port)
+		return t.Manager.Close(request)
 	})
 }
 
 // reach has the twin refuse, or ask its person, now and not at the first connection.
 func (t Tunnels) reach(ctx context.Context, call op.Call, request api.TunnelRequest) error {
-	name, err := t.Link.Resolve(request.Twin)
+	name, err := t.Links.Resolve(request.Device)
 	if err != nil {
 		return err
 	} else if request.Port == 0 {
 		return api.Errorf(api.Usage, "a tunnel needs a port").Hintf("give one from 1 to 65535")
 	}
-	reached, err := t.look(ctx, call, request.Port)
+	reached, err := t.look(ctx, call, request)
 	if err == nil && reached.Back != 0 {
 		return api.Errorf(api.Denied, "port %d on %s is ibeji's own: a tunnel to port %d here", request.Port, name, reached.Back).Hintf("use localhost:%d", reached.Back)
 	} else if err == nil && !reached.Listens {
@@ -51,8 +51,8 @@ func (t Tunnels) reach(ctx context.Context, call op.Call, request api.TunnelRequ
 	return err
 }
 
-func (t Tunnels) look(ctx context.Context, call op.Call, port uint16) (reached api.Reached, err error) {
-	reply, err := t.Link.Call(ctx, api.Reach.Header(call.Via, call.Agent, api.PortRequest{Port: port}).DueAt(call.Due), api.Streams{Notice: call.Notice})
+func (t Tunnels) look(ctx context.Context, call op.Call, request api.TunnelRequest) (reached api.Reached, err error) {
+	reply, err := t.Links.Call(ctx, request.Device, api.Reach.Header(call.Via, call.Agent, api.PortRequest{Port: request.Port}).DueAt(call.Due), api.Streams{Notice: call.Notice})
 	if err == nil {
 		err = json.Unmarshal(reply, &reached)
 	}
@@ -63,7 +63,7 @@ func (t Tunnels) hold(ctx context.Context, call op.Call, request api.TunnelReque
 	if err := t.reach(ctx, call, request); err != nil {
 		return none, err
 	}
-	held, err := t.Manager.Hold(ctx, request.Port, call.Agent)
+	held, err := t.Manager.Hold(ctx, request, call.Agent)
 	if err == nil {
 		err = call.Emit(held)
 	}

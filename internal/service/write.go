@@ -55,6 +55,9 @@ func (w *fileWriter) planWrite(request api.WriteRequest) (op.Plan[api.Written], 
 		if strings.HasSuffix(string(request.Path), "/") {
 			return written, api.Errorf(api.Usage, "%s names a folder", request.Path).Hintf("give the path of a file in it, and the folder is made too")
 		}
+		if err := call.Fits(at.Path, int64(written.Size)); err != nil {
+			return written, err
+		}
 		w.catchUp(ctx, call, request.PathRequest, at)
 		replaces := "nothing"
 		if stat, missing := at.Stat(); missing == nil {

@@ -81,6 +81,12 @@ func flagsOf(asked sftp.FileOpenFlags) (flags int) {
 // WriteAt appends, if that was asked for, wherever the client takes the end to be.
 func (f *file) WriteAt(data []byte, offset int64) (int, error) {
 	if f.appends {
+		offset, _ = f.Seek(0, io.SeekEnd)
+	}
+	// SFTP does not say how large a file will be.
+	if err := f.session.call.Fits(f.path, offset+int64(len(data))); err != nil {
+		return 0, err
+	} else if f.appends {
 		return f.Write(data)
 	}
 	return f.File.WriteAt(data, offset)

@@ -28,6 +28,8 @@ type Config struct {
 	Keychain bool   `toml:"keychain"`
 	// Notify shows prompts and news on the desktop.
 	Notify bool `toml:"notify"`
+	// GuestFileMB is the size of the largest file that a guest may put here.
+	GuestFileMB uint32 `toml:"guest_file_mb"`
 	// Push has where to send notifications.
 	Push []PushURL `toml:"push"`
 }
@@ -79,7 +81,7 @@ func (l *Listen) UnmarshalText(address []byte) (err error) {
 
 // LoadConfig reads config.toml, which need not exist.
 func (d Dir) LoadConfig() (Config, error) {
-	config, path := Config{MDNS: true, Keychain: true, Notify: true}, d.Path("config.toml")
+	config, path := Config{MDNS: true, Keychain: true, Notify: true, GuestFileMB: 250}, d.Path("config.toml")
 	content, err := os.ReadFile(path)
 	if errors.Is(err, os.ErrNotExist) {
 		return config, nil
@@ -93,7 +95,7 @@ func (d Dir) LoadConfig() (Config, error) {
 	}
 	if err != nil {
 		return config, api.Errorf(api.BadState, "%s%s", path, explainTOML(err)).
-			Hintf(`write it in UTF-8, with straight quotes, as in: name = "laptop", listen = ":7749", mdns = false, keychain = false, notify = false, push = ["ntfy://HOST/TOPIC"]`)
+			Hintf(`write it in UTF-8, with straight quotes, as in: name = "laptop", listen = ":7749", mdns = false, keychain = false, notify = false, guest_file_mb = 250, push = ["ntfy://HOST/TOPIC"]`)
 	}
 	return config, nil
 }

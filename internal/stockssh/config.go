@@ -3,6 +3,7 @@ package stockssh
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -24,21 +25,42 @@ type Files struct {
 
 func (f Files) path(name string) string { return f.Dir.Path("ssh", name) }
 
-// Write makes the twin known to ssh under its name. No address is written: the
-// daemon hands ssh a connection to wherever the twin now is.
-func (f Files) Write(host, hostKey string) (api.SSHSetup, error) {
-	alias := "ibeji-" + host
+// Host is a machine's name, and its key as OpenSSH spells it.
+type Host struct{ Name, Key string }
+
+// Write makes these machines known to ssh under their names, and no others. No address
+// is written: the daemon hands ssh a connection to wherever each now is.
+func (f Files) Write(hosts []Host) (api.SSHSetup, error) {
+	setup, known := api.SSHSetup{Path: f.path("config"), Config: heading}, ""
+	if _, unwritten := os.Stat(setup.Path); len(hosts) == 0 && unwritten != nil {
+		return setup, nil
+	}
+	for _, host := range hosts {
+		setup.Host, setup.Config = cmp.Or(setup.Host, host.Name), setup.Config+f.entry(host.Name)
+		known += aliasOf(host.Name) + " " + host.Key + "\n"
+	}
+	for _, file := range [][2]string{{"known_hosts", known}, {"identity.pub", f.PublicKey + "\n"}, {"config", setup.Config}} {
+		if err := f.replace(file[0], file[1]); err != nil {
+			return setup, err
+		}
+	}
+	return setup, nil
+}
+
+func aliasOf(host string) string { return "ibeji-" + host }
+
+func (f Files) entry(host string) string {
 	proxy := text.Join([]string{f.Executable, "ssh-proxy", "--home", string(f.Dir), host})
 	if !state.IsCustom() {
 		proxy = text.Join([]string{f.Executable, "ssh-proxy", host})
 	}
 	var config strings.Builder
-	fmt.Fprintf(&config, "%sHost %s\n", heading, host)
+	fmt.Fprintf(&config, "Host %s\n", host)
 	for _, option := range [][2]string{
 		{"User", transport.LinkUser},
 		{"ProxyCommand", literal(proxy)},
 		{"ProxyUseFdpass", "yes"},
-		{"HostKeyAlias", alias},
+		{"HostKeyAlias", aliasOf(host)},
 		{"UserKnownHostsFile", quoted(literal(f.path("known_hosts")))},
 		{"GlobalKnownHostsFile", os.DevNull},
 		{"StrictHostKeyChecking", "yes"},
@@ -54,24 +76,7 @@ func (f Files) Write(host, hostKey string) (api.SSHSetup, error) {
 	} {
 		fmt.Fprintf(&config, "    %s %s\n", option[0], option[1])
 	}
-	setup := api.SSHSetup{Host: host, Path: f.path("config"), Config: config.String()}
-	for _, file := range [][2]string{{"known_hosts", alias + " " + hostKey + "\n"}, {"identity.pub", f.PublicKey + "\n"}, {"config", setup.Config}} {
-		if err := f.replace(file[0], file[1]); err != nil {
-			return setup, err
-		}
-	}
-	return setup, nil
-}
-
-// Clear leaves ssh knowing no twin.
-func (f Files) Clear() error {
-	if _, err := os.Stat(f.path("config")); err != nil {
-		return nil
-	}
-	if err := f.replace("config", heading); err != nil {
-		return err
-	}
-	return f.replace("known_hosts", "")
+	return config.String()
 }
 
 func (f Files) replace(name, content string) error {

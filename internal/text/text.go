@@ -123,3 +123,11 @@ func Remaining(until time.Time) string {
 	}
 	return fmt.Sprintf("%.0f s", left.Seconds())
 }
+
+// Ending is Clock for the end of something, where zero is none.
+func Ending(moment time.Time) string {
+	if moment.IsZero() {
+		return "never"
+	}
+	return Clock(moment)
+}

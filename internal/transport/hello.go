@@ -41,6 +41,12 @@ func NewHello(name string, mode api.Mode, listen netip.AddrPort) Hello {
 	}
 }
 
+// ForStrangers leaves out what is only the twin's to know.
+func (h Hello) ForStrangers() Hello {
+	h.Mode = ""
+	return h
+}
+
 // WorksWith returns nil, or an error that names the machine to upgrade.
 func (h Hello) WorksWith(other Hello) error {
 	older, newer := other, h

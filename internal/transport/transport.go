@@ -36,12 +36,15 @@ const (
 	HelloRequest = "hello@ibeji"
 	// GoodbyeRequest says that the sender has unpaired.
 	GoodbyeRequest = "goodbye@ibeji"
+	// JoinRequest offers proof of an invite's code. It is all that a stranger who comes as JoinUser can send.
+	JoinRequest = "join@ibeji"
 )
 
 // The user name says what a connection is for. The key says who it is.
 const (
 	LinkUser = "ibeji"
 	PairUser = "ibeji-pair"
+	JoinUser = "ibeji-join"
 )
 
 // HandshakeTime bounds a handshake, authentication included.

@@ -3,6 +3,7 @@
 package tunnel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -19,15 +20,18 @@ import (
 
 const maxTunnels = 256
 
-// Twin is the way to the other machine.
-type Twin interface {
+// Links is the way to other machines.
+type Links interface {
 	Resolve(device string) (string, error)
-	Stream(ctx context.Context, header api.Header, notice func(string)) (*transport.Stream, error)
+	Stream(ctx context.Context, device string, header api.Header, notice func(string)) (*transport.Stream, error)
 }
+
+// far is a tunnel's other end. Its Device is spelled as the link has it.
+type far = api.TunnelRequest
 
 // record is what is stored of a tunnel that is kept.
 type record struct {
-	Port      uint16 `json:"port"`
+	far
 	LocalPort uint16 `json:"local_port"`
 	// Agent is the one that opened it, whose grants its connections go by.
 	Agent string `json:"agent,omitempty"`
@@ -48,18 +52,18 @@ type tunnel struct {
 // Manager holds the tunnels.
 type Manager struct {
 	ctx     context.Context
-	twin    Twin
+	links   Links
 	publish func(api.Event)
 	file    state.File[[]record]
 	workers sync.WaitGroup
 
 	mu      sync.Mutex
-	tunnels map[uint16]*tunnel
+	tunnels map[far]*tunnel
 }
 
 // Start opens the tunnels that were kept. All last until ctx ends, at most.
-func Start(ctx context.Context, path string, twin Twin, publish func(api.Event)) (*Manager, error) {
-	m := &Manager{ctx: ctx, twin: twin, publish: publish, file: state.File[[]record]{Path: path, Version: 1}, tunnels: map[uint16]*tunnel{}}
+func Start(ctx context.Context, path string, links Links, publish func(api.Event)) (*Manager, error) {
+	m := &Manager{ctx: ctx, links: links, publish: publish, file: state.File[[]record]{Path: path, Version: 1}, tunnels: map[far]*tunnel{}}
 	records, _, err := m.file.Load()
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -76,27 +80,35 @@ func Start(ctx context.Context, path string, twin Twin, publish func(api.Event))
 // Wait returns once the context has ended every connection.
 func (m *Manager) Wait() { m.workers.Wait() }
 
-// List returns the tunnels, in order of the twin's ports.
+// List returns the tunnels, in order of their far ports.
 func (m *Manager) List() []api.Tunnel {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	listed := []api.Tunnel{}
-	for _, port := range slices.Sorted(maps.Keys(m.tunnels)) {
-		listed = append(listed, m.describe(m.tunnels[port]))
+	for _, t := range m.sorted() {
+		listed = append(listed, m.describe(t))
 	}
 	return listed
 }
 
+func (m *Manager) sorted() []*tunnel {
+	return slices.SortedFunc(maps.Values(m.tunnels), func(a, b *tunnel) int { return cmp.Or(cmp.Compare(a.Port, b.Port), cmp.Compare(a.Device, b.Device)) })
+}
+
+func (m *Manager) resolve(end far) far {
+	end.Device, _ = m.links.Resolve(end.Device)
+	return end
+}
+
 func (m *Manager) describe(t *tunnel) api.Tunnel {
-	name, _ := m.twin.Resolve("")
-	return api.Tunnel{Device: name, Port: t.Port, LocalPort: t.LocalPort, Kept: t.kept, Problem: t.problem}
+	return api.Tunnel{Device: t.Device, Port: t.Port, LocalPort: t.LocalPort, Kept: t.kept, Problem: t.problem}
 }
 
 // Keep opens a tunnel that stays until it is closed.
-func (m *Manager) Keep(port uint16, agent string) (api.Tunnel, error) {
+func (m *Manager) Keep(end far, agent string) (api.Tunnel, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	t, err := m.ensure(record{Port: port, Agent: agent})
+	t, err := m.ensure(record{far: end, Agent: agent})
 	if err != nil {
 		return api.Tunnel{}, err
 	}
@@ -110,15 +122,15 @@ func (m *Manager) Keep(port uint16, agent string) (api.Tunnel, error) {
 }
 
 // Hold opens a tunnel for as long as ctx lasts. One that was remapped takes its own number too, if that is now free.
-func (m *Manager) Hold(ctx context.Context, port uint16, agent string) (api.Tunnel, error) {
+func (m *Manager) Hold(ctx context.Context, end far, agent string) (api.Tunnel, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	t, err := m.ensure(record{Port: port, Agent: agent})
+	t, err := m.ensure(record{far: end, Agent: agent})
 	if err != nil {
 		return api.Tunnel{}, err
 	}
-	if t.LocalPort != port {
-		_ = m.accept(t, port)
+	if t.LocalPort != end.Port {
+		_ = m.accept(t, end.Port)
 	}
 	t.holds++
 	context.AfterFunc(ctx, func() {
@@ -131,31 +143,37 @@ func (m *Manager) Hold(ctx context.Context, port uint16, agent string) (api.Tunn
 }
 
 // Close ends a tunnel and its connections, whoever holds it.
-func (m *Manager) Close(port uint16) (api.Tunnel, error) {
+func (m *Manager) Close(end far) (api.Tunnel, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	t := m.tunnels[port]
+	end = m.resolve(end)
+	t := m.tunnels[end]
 	if t == nil {
-		return api.Tunnel{}, api.Errorf(api.NotFound, "there is no tunnel to port %d of the twin", port).Hintf("`ibeji tunnel` lists them")
+		return api.Tunnel{}, api.Errorf(api.NotFound, "there is no tunnel to port %d of %s", end.Port, end.Device).Hintf("`ibeji tunnel` lists them")
 	}
 	m.drop(t)
 	return m.describe(t), m.save()
 }
 
-// RemoveAll closes every tunnel, as when the pairing ends.
-func (m *Manager) RemoveAll() error {
+// Prune closes the tunnels to machines that this one no longer knows.
+func (m *Manager) Prune() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, t := range m.tunnels {
-		m.drop(t)
+		if _, unknown := m.links.Resolve(t.Device); unknown != nil {
+			m.drop(t)
+		}
 	}
-	return m.file.Remove()
+	if len(m.tunnels) == 0 {
+		return m.file.Remove()
+	}
+	return m.save()
 }
 
 func (m *Manager) save() error {
 	records := []record{}
-	for _, port := range slices.Sorted(maps.Keys(m.tunnels)) {
-		if t := m.tunnels[port]; t.kept {
+	for _, t := range m.sorted() {
+		if t.kept {
 			records = append(records, t.record)
 		}
 	}
@@ -165,7 +183,9 @@ func (m *Manager) save() error {
 
 // ensure returns the tunnel to a port, and opens it if need be.
 func (m *Manager) ensure(wanted record) (t *tunnel, err error) {
-	if t = m.tunnels[wanted.Port]; t != nil {
+	if wanted.far = m.resolve(wanted.far); wanted.Device == "" {
+		return nil, api.ErrUnpaired
+	} else if t = m.tunnels[wanted.far]; t != nil {
 		if wanted.Agent == "" {
 			t.Agent = ""
 		}
@@ -186,7 +206,7 @@ func (m *Manager) ensure(wanted record) (t *tunnel, err error) {
 		t.end()
 		return nil, api.Errorf(api.Failed, "no port can be had on this machine's loopback: %v", err).Hintf("check that the loopback interface is up")
 	}
-	m.tunnels[t.Port] = t
+	m.tunnels[t.far] = t
 	m.publish(api.Event{Kind: api.TunnelsChanged})
 	return t, nil
 }
@@ -208,7 +228,7 @@ func (m *Manager) accept(t *tunnel, local uint16) error {
 }
 
 func (m *Manager) dropIfUnused(t *tunnel) {
-	if !t.kept && t.holds == 0 && m.tunnels[t.Port] == t {
+	if !t.kept && t.holds == 0 && m.tunnels[t.far] == t {
 		m.drop(t)
 	}
 }
@@ -217,7 +237,7 @@ func (m *Manager) dropIfUnused(t *tunnel) {
 func (m *Manager) drop(t *tunnel) {
 	t.end()
 	closeAll(t.listeners)
-	delete(m.tunnels, t.Port)
+	delete(m.tunnels, t.far)
 	m.publish(api.Event{Kind: api.TunnelsChanged})
 }
 
@@ -227,7 +247,7 @@ func (m *Manager) carry(t *tunnel, socket *net.TCPConn) {
 	m.mu.Unlock()
 	ctx, leave := context.WithCancelCause(t.ctx)
 	defer leave(nil)
-	stream, err := m.twin.Stream(ctx, header, nil)
+	stream, err := m.links.Stream(ctx, t.Device, header, nil)
 	if err != nil {
 		_ = socket.SetLinger(0)
 		socket.Close()

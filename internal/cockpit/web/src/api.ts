@@ -8,6 +8,7 @@ export interface Session {
 
 export interface Device {
   name: string;
+  hosting?: object;
 }
 
 export type Choice = "once" | "always" | "space" | "for" | "deny";

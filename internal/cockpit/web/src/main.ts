@@ -52,7 +52,7 @@ async function showCockpit(session: Session): Promise<void> {
     state.textContent = error ? explain(error) : `${session.phone}, connected`;
   });
   const twins = await call<Device[]>("devices").catch(() => []);
-  const machines = [session.machine, ...twins.map((twin) => twin.name)];
+  const machines = [session.machine, ...twins.filter((device) => !device.hosting).map((twin) => twin.name)];
   const calm = h("p", "calm", "Nothing is waiting for you.");
   const home = h("div", "home", h("header", "bar", h("div", "title", h("strong", "", `ibeji on ${session.machine}`), state)), calm, ...machines.map(jobs), certificateHelp());
   let screen: TerminalScreen | undefined;

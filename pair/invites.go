@@ -1,0 +1,225 @@
+package pair
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"ibeji/internal/api"
+	"ibeji/internal/lockout"
+	"ibeji/internal/state"
+	"ibeji/internal/transport"
+)
+
+const (
+	// listedFor is how long an invite that is over is still listed, and its guest's name not given again.
+	listedFor  = 7 * 24 * time.Hour
+	maxInvites = 256
+)
+
+// invite has Secret until it is used, and Key from then on.
+type invite struct {
+	api.Invite
+	Secret codeSecret `json:"secret,omitempty"`
+	Key    *Key       `json:"key,omitempty"`
+}
+
+// Grantor is the gate, which alone says what a guest may do.
+type Grantor interface {
+	// Grant and Withdraw give and take the access of an invite that has been used.
+	Grant(api.Invite) error
+	Withdraw(api.Asker) error
+	Granted(api.Asker) bool
+}
+
+// Invites is the record of codes, and of the keys that have used them.
+type Invites struct {
+	Own     ssh.PublicKey
+	Hello   func() transport.Hello
+	Trust   *Trust
+	Grantor Grantor
+
+	file    state.File[[]invite]
+	guesses lockout.Counter
+
+	mu  sync.Mutex
+	all []invite
+	// stays has each guest that has connected, and ends its connections.
+	stays map[api.Asker]stay
+}
+
+type stay struct {
+	context.Context
+	end context.CancelFunc
+}
+
+// Load reads the record, which need not exist.
+func (v *Invites) Load(path string) (err error) {
+	v.file, v.stays = state.File[[]invite]{Path: path, Version: 1}, map[api.Asker]stay{}
+	v.all, _, err = v.file.Load()
+	return err
+}
+
+func (v *Invites) listed() []invite {
+	return slices.DeleteFunc(slices.Clone(v.all), func(each invite) bool { return each.Over(time.Now().Add(-listedFor)) })
+}
+
+// List returns the invites, oldest first.
+func (v *Invites) List() []api.Invite {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	invites := []api.Invite{}
+	for _, each := range v.listed() {
+		invites = append(invites, each.Invite)
+	}
+	return invites
+}
+
+// Make returns a new invite, with the only copy of its code.
+func (v *Invites) Make(request api.InviteRequest) (api.Invite, error) {
+	if err := api.OneOf("level", request.Level, api.GuestLevels); err != nil {
+		return api.Invite{}, err
+	}
+	code := newCode()
+	made := invite{Secret: secretOf(code, v.Own), Invite: api.Invite{ID: api.NewID(), Level: request.Level, Created: time.Now().Round(0)}}
+	if request.For > 0 {
+		made.Ends = made.Created.Add(time.Duration(request.For))
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	next := append(v.listed(), made)
+	if len(next) > maxInvites {
+		return api.Invite{}, api.Errorf(api.Busy, "there are %d invites already", maxInvites).Hintf("revoke some; each is forgotten a week after its end")
+	} else if err := v.file.Save(next); err != nil {
+		return api.Invite{}, err
+	}
+	v.all, made.Code = next, code[:codeLength/2]+"-"+code[codeLength/2:]
+	return made.Invite, nil
+}
+
+// Revoke ends an invite, given its ID or its guest. The access ends even if that cannot be saved.
+func (v *Invites) Revoke(id string) (api.Invite, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	i := slices.IndexFunc(v.all, func(each invite) bool { return each.ID == id || id != "" && each.Guest == api.Asker(id) })
+	if i < 0 {
+		return api.Invite{}, api.Errorf(api.NotFound, "there is no invite %q", id).Hintf("`ibeji invite list` shows them")
+	}
+	err := v.revoke(i)
+	return v.all[i].Invite, cmp.Or(v.file.Save(v.all), err)
+}
+
+func (v *Invites) revoke(i int) (err error) {
+	if each := &v.all[i]; !each.Over(time.Now()) {
+		if each.Ends, each.Revoked, each.Secret = time.Now().Round(0), true, nil; each.Guest != "" {
+			err = v.Grantor.Withdraw(each.Guest)
+		}
+	}
+	return err
+}
+
+// Review ends the connections of the guests whom the gate no longer knows.
+func (v *Invites) Review() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for who, stay := range v.stays {
+		if !v.Grantor.Granted(who) {
+			stay.end()
+			delete(v.stays, who)
+		}
+	}
+}
+
+// Guest returns the guest whose key this is, as the SSH server takes the twin.
+func (v *Invites) Guest(key ssh.PublicKey) (Pairing, bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, each := range v.all {
+		if each.Key == nil || !transport.SameKey(key, each.Key) || each.Over(time.Now()) || !v.Grantor.Granted(each.Guest) {
+			continue
+		}
+		if _, staying := v.stays[each.Guest]; !staying {
+			lasts, end := context.WithCancel(context.Background())
+			v.stays[each.Guest] = stay{lasts, end}
+		}
+		return Pairing{Twin{Name: string(each.Guest), Key: *each.Key}, v.stays[each.Guest]}, true
+	}
+	return Pairing{}, false
+}
+
+// Hears reports whether a stranger may offer a code. That goes on after the last has ended, so that the refusal is the same.
+func (v *Invites) Hears() bool { return len(v.List()) > 0 }
+
+// Respond answers a stranger's one request.
+func (v *Invites) Respond(conn *transport.Conn, payload []byte) []byte {
+	var offer joining
+	_ = json.Unmarshal(payload, &offer)
+	reply, err := v.redeem(conn, offer)
+	if err != nil {
+		reply = joining{Refusal: api.AsError(err)}
+	}
+	encoded, _ := json.Marshal(reply)
+	return encoded
+}
+
+// redeem holds the lock throughout, so that of two who race for a code one gets it.
+func (v *Invites) redeem(conn *transport.Conn, offer joining) (joining, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	from, own, now := conn.Remote().Addr(), v.Hello().ForStrangers(), time.Now()
+	twin, paired := v.Trust.Current()
+	if paired && transport.SameKey(conn.PeerKey, twin.Key) {
+		return joining{}, api.Errorf(api.AlreadyPaired, "this machine is the twin of %s, and needs no code", own.Name).Hintf("give the code to someone else")
+	} else if v.guesses.Locked(from, now) {
+		return joining{}, api.Errorf(api.Denied, "too many wrong codes have come from this address").Hintf("wait %.0f minutes", lockout.Span.Minutes())
+	}
+	i := slices.IndexFunc(v.all, func(each invite) bool {
+		return each.Secret != nil && !each.Over(now) && hmac.Equal(offer.Proof, each.Secret.proof(asGuest, conn, conn.PeerKey))
+	})
+	if i < 0 || !api.IsName(offer.Hello.Name) {
+		v.guesses.Fail(from, now)
+		return joining{}, errBadCode
+	} else if err := own.WorksWith(offer.Hello); err != nil {
+		return joining{}, err
+	}
+	// A new invite takes the place of that machine's last.
+	for earlier, each := range v.all {
+		if each.Key != nil && transport.SameKey(conn.PeerKey, each.Key) {
+			_ = v.revoke(earlier)
+		}
+	}
+	used := &v.all[i]
+	proof := used.Secret.proof(asHost, conn, conn.PeerKey)
+	used.Guest, used.Key, used.Secret = v.nameFor(offer.Hello.Name, own.Name, twin.Name), &Key{conn.PeerKey}, nil
+	// The code is spent before it grants anything.
+	if v.file.Save(v.all) != nil || v.Grantor.Grant(used.Invite) != nil {
+		return joining{}, errors.New("the host could not store the invite")
+	}
+	return joining{Hello: own, Proof: proof, Hosting: api.Hosting{As: used.Guest, Level: used.Level, Ends: used.Ends}}, nil
+}
+
+// nameFor gives a guest its own name, unless that could pass for someone else's.
+func (v *Invites) nameFor(wanted string, machines ...string) api.Asker {
+	return api.NewGuest(FreeName(wanted, func(name string) bool {
+		return slices.ContainsFunc(machines, func(machine string) bool { return strings.EqualFold(machine, name) }) ||
+			slices.ContainsFunc(v.all, func(each invite) bool { return strings.EqualFold(string(each.Guest), string(api.NewGuest(name))) })
+	}))
+}
+
+// FreeName returns the name wanted, with a number if it is taken.
+func FreeName(wanted string, taken func(string) bool) string {
+	name := wanted
+	for n := 2; taken(name); n++ {
+		name = fmt.Sprint(wanted[:min(len(wanted), 58)], "-", n)
+	}
+	return name
+}
