@@ -1,9 +1,12 @@
 package hook
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -17,13 +20,25 @@ import (
 // maxShown bounds a request. One that cannot be shown whole is left to the agent's own prompt.
 const maxShown = 256 << 10
 
+// builtIn are the agents' own tools that a few inputs identify. Their other inputs can change as they run.
+var builtIn = []string{"Bash", "Edit", "MultiEdit", "Write", "Read", "WebFetch", "apply_patch"}
+
 // call tells one use of a tool from another, before it and after. Agents give it no ID that is in both.
 func (m message) call() string {
-	var parts []string
-	for _, name := range []string{"command", "file_path", "url", "old_string"} {
-		parts = append(parts, m.text(name))
+	inputs := map[string]any{}
+	for name, raw := range m.Input {
+		if slices.Contains(builtIn, m.Tool) && !slices.Contains([]string{"command", "file_path", "url", "old_string"}, name) {
+			continue
+		}
+		// Decoded, so that spacing and the order of keys do not count.
+		var value any
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder.UseNumber()
+		_ = decoder.Decode(&value)
+		inputs[name] = value
 	}
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", m.Tool, parts)))
+	encoded, _ := json.Marshal([]any{m.Tool, inputs})
+	return fmt.Sprintf("%x", sha256.Sum256(encoded))
 }
 
 // text returns one of the tool's inputs, as JSON unless it is a string.
@@ -41,15 +56,34 @@ func describe(m message) (request api.PermissionRequest, showable bool) {
 		delete(left, name)
 		return m.text(name)
 	}
+	var ofEdits []api.Detail
 	switch m.Tool {
 	case "Bash":
 		request.Command = take("command")
 		request.Action = "run " + request.Command
 	case "Edit":
 		request.Action, request.Diff = "edit "+take("file_path"), text.Diff(take("old_string"), take("new_string"))
+	case "MultiEdit":
+		request.Action = "edit " + take("file_path")
+		var edits []map[string]json.RawMessage
+		if json.Unmarshal([]byte(take("edits")), &edits) != nil {
+			return request, false
+		}
+		for i, inputs := range edits {
+			edit := message{Input: inputs}
+			request.Diff += text.Diff(edit.text("old_string"), edit.text("new_string"))
+			delete(inputs, "old_string")
+			delete(inputs, "new_string")
+			ofEdits = append(ofEdits, edit.details(fmt.Sprintf("edit %d: ", i+1))...)
+		}
 	case "Write":
 		path := take("file_path")
-		before, replaces := contentOf(path, m.Cwd)
+		before, err := contentOf(path, m.Cwd)
+		replaces := !errors.Is(err, fs.ErrNotExist)
+		if replaces && err != nil {
+			// Any diff would be false.
+			return request, false
+		}
 		request.Action, request.Diff = map[bool]string{false: "make ", true: "replace "}[replaces]+path, text.Diff(before, take("content"))
 	case "apply_patch":
 		request.Action, request.Diff = "apply a patch", take("command")
@@ -59,26 +93,33 @@ func describe(m message) (request api.PermissionRequest, showable bool) {
 	if m.Cwd != "" {
 		request.Details = append(request.Details, api.Detail{Label: "in", Text: m.Cwd})
 	}
-	for _, name := range slices.Sorted(maps.Keys(left)) {
-		// It is the agent's own word, which the person should not take for ibeji's.
-		label := strings.Replace(name, "description", "it says", 1)
-		if value := m.text(name); value != "" && value != "false" {
-			request.Details = append(request.Details, api.Detail{Label: label, Text: value})
-		}
-	}
+	request.Details = slices.Concat(request.Details, ofEdits, message{Input: left}.details(""))
 	encoded, _ := json.Marshal(request)
 	return request, m.Tool != "" && len(encoded) <= maxShown
 }
 
-// contentOf gives no text for a file that is not plain, or too large to compare.
-func contentOf(path, cwd string) (content string, exists bool) {
+// details shows each input that is set.
+func (m message) details(prefix string) (details []api.Detail) {
+	for _, name := range slices.Sorted(maps.Keys(m.Input)) {
+		// It is the agent's own word, which the person should not take for ibeji's.
+		label := strings.Replace(name, "description", "it says", 1)
+		if value := m.text(name); value != "" && value != "false" {
+			details = append(details, api.Detail{Label: prefix + label, Text: value})
+		}
+	}
+	return details
+}
+
+// contentOf fails for a file that is not plain, or too large to compare.
+func contentOf(path, cwd string) (string, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(cwd, path)
 	}
-	info, err := os.Stat(path)
-	if err == nil && info.Mode().IsRegular() && info.Size() <= maxShown {
-		read, _ := os.ReadFile(path)
-		content = string(read)
+	if info, err := os.Stat(path); err != nil {
+		return "", err
+	} else if !info.Mode().IsRegular() || info.Size() > maxShown {
+		return "", errors.ErrUnsupported
 	}
-	return content, err == nil
+	content, err := os.ReadFile(path)
+	return string(content), err
 }
