@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -65,8 +66,8 @@ func (h Hooked) Install(server Server) userfile.Change {
 	if server.State != "" {
 		command = "IBEJI_HOME=" + text.Quote(server.State) + " " + command
 	}
-	return func(content string) (string, error) {
-		content, err := h.Remove(content)
+	return func(before string) (string, error) {
+		content, err := h.Remove(before)
 		if err != nil {
 			return "", err
 		}
@@ -83,9 +84,24 @@ func (h Hooked) Install(server Server) userfile.Change {
 		if err != nil {
 			return "", err
 		}
-		return d.root.String(), nil
+		// Taking them out and putting them back can move things about, which is no reason to write.
+		if after := d.root.String(); !reflect.DeepEqual(settingsIn(after), settingsIn(before)) {
+			return after, nil
+		}
+		return before, nil
 	}
 }
+
+// settingsIn gives none for content that cannot be read.
+func settingsIn(content string) (settings map[string]any) {
+	if plain, err := hujson.Standardize([]byte(content)); err == nil {
+		_ = json.Unmarshal(plain, &settings)
+	}
+	return settings
+}
+
+// Disabled reports whether these settings have the agent run no hook at all.
+func Disabled(content string) bool { return settingsIn(content)["disableAllHooks"] == true }
 
 // prepend puts a value at the front of a list, which it makes if need be.
 func (d *document) prepend(keys []string, value any) error {

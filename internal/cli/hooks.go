@@ -42,7 +42,9 @@ type editedHooks struct {
 	Agent   string `json:"agent"`
 	Path    string `json:"path"`
 	Changed bool   `json:"changed"`
-	remark  string
+	// Disabled is set if the agent's settings turn every hook off.
+	Disabled bool `json:"disabled,omitempty"`
+	remark   string
 }
 
 func editHooksCommand(verb, short string) *cobra.Command {
@@ -77,7 +79,11 @@ func editHooksCommand(verb, short string) *cobra.Command {
 func editHooks(agent agents.Hooked, server agents.Server, install, dryRun bool) (editedHooks, error) {
 	result, change, apply := editedHooks{Agent: agent.Name, Path: agent.Path}, userfile.Change(agent.Remove), userfile.Edit
 	if install {
-		change, result.remark = agent.Install(server), agent.Remark
+		result.remark = agent.Remark
+		change = func(content string) (string, error) {
+			result.Disabled = agents.Disabled(content)
+			return agent.Install(server)(content)
+		}
 	}
 	if dryRun {
 		apply = userfile.WouldChange
@@ -98,6 +104,9 @@ func showEditedHooks(edited []editedHooks, verb string, dryRun bool) {
 			say("%s: would %s the hooks in %s", each.Agent, verb, each.Path)
 		default:
 			say("%s: %s the hooks in %s; restart it", each.Agent, map[string]string{"install": "installed", "remove": "removed"}[verb], each.Path)
+		}
+		if each.Disabled {
+			remark(`%s has "disableAllHooks": true, so %s runs none of them until you take that out.`, each.Path, each.Agent)
 		}
 		if each.remark != "" {
 			remark("%s", each.remark)

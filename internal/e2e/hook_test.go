@@ -123,6 +123,23 @@ func TestInstalledHooksRun(t *testing.T) {
 	m.sh(tells.Command).exits(0).prints("")
 }
 
+func TestInstallingHooksAgainChangesNothing(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, "laptop")
+	m.linkProgram(binary)
+	again := func() {
+		t.Helper()
+		m.ibeji("hooks", "install", "claude").exits(0).shows("installed")
+		m.ibeji("hooks", "install", "claude").exits(0).shows("needs no change")
+	}
+	again()
+	for _, settings := range []string{"{}", `{"hooks": {}, "model": "x"}`, "{\n  \"disableAllHooks\": true\n}\n"} {
+		m.write(".claude/settings.json", settings)
+		again()
+	}
+	m.ibeji("hooks", "install", "claude").exits(0).shows(`"disableAllHooks": true`)
+}
+
 func TestNotificationsSayWhoAndNothingMore(t *testing.T) {
 	needWebApp(t)
 	var sent output
