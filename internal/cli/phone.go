@@ -88,12 +88,18 @@ func showVisitors(visitors []api.Visitor) {
 
 func shareCommand() *cobra.Command {
 	var request api.ShareRequest
+	var span string
 	cmd := reporting(&cobra.Command{
 		Use:               "share [DEVICE] SHELL [--for 1h] [--viewers N]",
 		Short:             "Make a link through which a browser on this network can watch one shell",
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: completeJob(),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			// A link's time is written as an invite's is, but it has to end.
+			invite, err := inviteRequest(string(api.GuestLevels[0]), span)
+			if request.For = invite.For; err != nil || request.For == 0 {
+				return api.Errorf(api.Usage, "a link cannot last %q", span).Hintf("write a length of time like 30m, 1h or 7d")
+			}
 			request.Device, request.JobRequest = deviceAndJob(args)
 			return report(cmd, api.ShareShell, "", request, func(link api.Visitor) {
 				say("%s", link.URL)
@@ -101,7 +107,7 @@ func shareCommand() *cobra.Command {
 			})
 		},
 	})
-	cmd.Flags().Var(durationFlag{&request.For}, "for", "end it after this long (default 1h)")
+	cmd.Flags().StringVar(&span, "for", "1h", "end it after this `TIME`, up to 7d")
 	cmd.Flags().IntVar(&request.Viewers, "viewers", 3, "let in `N` at a time")
 	return cmd
 }

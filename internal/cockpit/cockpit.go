@@ -103,9 +103,10 @@ func (c *Cockpit) listen() (err error) {
 		listener.Close()
 		return err
 	}
-	ctx, stop := context.WithCancel(c.ctx)
+	ctx, stop := context.WithCancelCause(c.ctx)
 	c.turnOff = func() {
-		stop()
+		// A page keeps trying what is unreachable, and so is back once this is on again.
+		stop(api.Errorf(api.Unreachable, "the cockpit has been turned off").Hintf("`ibeji phone` on the computer turns it on"))
 		listener.Close()
 	}
 	server := newServer(c, c.authority)

@@ -132,7 +132,7 @@ func (s *server) guess(r *http.Request, try func() error) error {
 		return api.Errorf(api.Denied, "too many wrong links have come from this address").Hintf("wait %.0f minutes", lockout.Span.Minutes())
 	}
 	err := try()
-	if errors.Is(err, errUnknown) {
+	if errors.Is(err, errUnknown) || errors.Is(err, errLinkOver) {
 		s.guesses.Fail(from.Addr(), time.Now())
 	}
 	return err

@@ -77,6 +77,19 @@ func (c *Cockpit) Invite() (api.Invitation, error) {
 
 var errUnknown = &api.Error{Code: api.NotPaired, Message: "that link is wrong, used, revoked or out of date", Hint: "ask for a new one; `ibeji phone` on the computer pairs a phone"}
 
+// These are for a link's viewer, who may know nothing of ibeji.
+var (
+	errLinkOver = &api.Error{Code: api.NotPaired, Message: "this link has expired, was revoked or is incomplete", Hint: "ask whoever shared it for a new one"}
+	errLinkFull = &api.Error{Code: api.Busy, Message: "this link has as many viewers as it allows", Hint: "reload the page once one has left"}
+)
+
+func unknown(link bool) error {
+	if link {
+		return errLinkOver
+	}
+	return errUnknown
+}
+
 // enrol trades the invitation for a phone's lasting token.
 func (c *Cockpit) enrol(invitation, browser string) (token string, err error) {
 	c.mu.Lock()
@@ -175,7 +188,7 @@ func (c *Cockpit) Revoke(id string) (api.Visitor, error) {
 	c.stored.Visitors = slices.DeleteFunc(slices.Clone(c.stored.Visitors), func(each visitor) bool { return each.ID == gone.ID })
 	for each := range c.stays {
 		if each.ID == gone.ID || each.By == api.Asker(gone.ID) {
-			each.end(errUnknown)
+			each.end(unknown(each.Job != ""))
 		}
 	}
 	var err error
@@ -208,11 +221,13 @@ func (c *Cockpit) admit(ctx context.Context, token string, asLink bool) (_ conte
 		return each.Secret.matches(token) && (each.Job != "") == asLink && c.stands(each)
 	})
 	if i < 0 {
-		return nil, who, nil, errUnknown
+		return nil, who, nil, unknown(asLink)
 	}
 	this := &stay{visitor: c.stored.Visitors[i]}
-	if limit := cmp.Or(this.Viewers, maxStays); c.staysOf(this.ID) >= limit {
-		return nil, who, nil, api.Errorf(api.Busy, "it has %d connections already, which is all that it may", limit).Hintf("try again once one has left")
+	if stays := c.staysOf(this.ID); asLink && stays >= this.Viewers {
+		return nil, who, nil, errLinkFull
+	} else if !asLink && stays >= maxStays {
+		return nil, who, nil, api.Errorf(api.Busy, "it has %d connections already, which is all that it may", maxStays).Hintf("try again once one has left")
 	}
 	ctx, this.end = context.WithCancelCause(ctx)
 	c.stays[this] = struct{}{}
@@ -236,5 +251,5 @@ func (c *Cockpit) holdToItsTime(ctx context.Context, link *stay) {
 		case <-time.After(min(time.Until(link.Expires), time.Second)):
 		}
 	}
-	link.end(errUnknown)
+	link.end(errLinkOver)
 }

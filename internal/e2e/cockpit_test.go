@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 
@@ -77,7 +78,7 @@ func TestDayWithAPhone(t *testing.T) {
 
 	link := p.tap("Share").shows("A link to watch").shoot("share").await(`https://\S+`)
 	viewer := newPhone(t).open(link).shows("back-6").shoot("viewer").types("touch dropped\r")
-	p.tap("Close").tap("Hand back").shows("nobody has control").tap("‹")
+	p.tap("Close").tap("Let go").shows("nobody has control").tap("‹")
 
 	desktop.ibeji("attach", "desktop", desktop.detach("run", "desktop", "--", "trap 'echo stopping' INT; echo working; while :; do sleep 0.1; done")).shows("working")
 	p.shows("trap").shoot("home").tap("^C").tap("trap").shows("stopping").tap("‹").tap("Kill").shows(`will end`).shoot("kill").tap("Kill it").shows("signal TERM")
@@ -90,6 +91,56 @@ func TestDayWithAPhone(t *testing.T) {
 	viewer.shows("revoked|has ended|does not grant")
 	desk.fails(api.Denied)
 	p.open(url).shows("wrong, used, revoked")
+}
+
+func TestPageFollowsChangesOfAccess(t *testing.T) {
+	needWebApp(t)
+	t.Parallel()
+	desktop := newMachine(t, "desktop").up()
+	p := newPhone(t).open(desktop.invitePhone()).shows("Nothing is waiting")
+	desktop.ibeji("access", "set", "phone:android", "watch", "deny").ok()
+	eventually(t, "it no longer says that nothing waits", func() bool { return !strings.Contains(p.text(), "Nothing is waiting") })
+	desktop.ibeji("access", "set", "phone:android", "watch", "allow").ok()
+	p.shows("Nothing is waiting").shows("Nothing is running")
+
+	desktop.ibeji("access", "set", "phone:android", "run", "ask").ok()
+	if shown := p.tap("New shell").shows("phone:android wants to").text(); strings.Contains(shown, "Allow once") || strings.Contains(shown, "Always") {
+		t.Errorf("it offers to allow its own request:\n%s", shown)
+	}
+	p.tap("Deny").shows("said no").shows("Nothing is waiting")
+	desktop.down()
+	if shown := p.shows("cannot be reached").text(); strings.Contains(shown, "Nothing is waiting") {
+		t.Errorf("with no connection it shows:\n%s", shown)
+	}
+}
+
+func TestCardsOverATerminal(t *testing.T) {
+	needWebApp(t)
+	t.Parallel()
+	desktop := newMachine(t, "desktop").up()
+	p := newPhone(t).open(desktop.invitePhone()).shows("Nothing is waiting")
+	many := strings.Repeat(`line\n`, 2000)
+	desktop.claudeHook(`"hook_event_name": "PermissionRequest", "tool_name": "Write", "tool_input": {"file_path": "big", "content": "` + many + `"}`).start()
+	if height := ask[int](p.shows("make big").shows("scroll it").shoot("big"), "document.body.scrollHeight"); height > 1000 {
+		t.Errorf("the page is %d px tall", height)
+	}
+	p.tap("Deny").tap("New shell").shows("You have control").turn(780, 390)
+
+	long := desktop.claudeHook(`"hook_event_name": "PermissionRequest", "tool_name": "Bash", "tool_input": {"command": "echo one\n<b>two</b>\n` + many + `", "description": "` + many + `"}`).start()
+	p.shows("run echo one\n<b>two</b>\n").shows("scroll it").shoot("over")
+	if !ask[bool](p, `document.querySelector(".action.framed") != null && document.querySelector(".answers").getBoundingClientRect().bottom <= innerHeight`) {
+		t.Error("the command has no frame, or the answers are off the screen")
+	}
+	p.tap("Put aside").shows("1 waiting").types("echo aside-$((1+1))\r").shows("aside-2").shoot("aside")
+	p.tap("1 waiting").tap("Allow once")
+	long.exits(0).shows(`"allow"`)
+	p.types("echo after-$((1+2))\r").shows("after-3")
+
+	desktop.ibeji("phone", "off").ok()
+	p.shows("Reconnecting")
+	desktop.invitePhone()
+	p.shows("You have control").types("clear; echo ready-$((2+2)); cat -v\r").shows("ready-4")
+	p.tap("Ctrl").tap("←").tap("Alt").tap("←").tap("←").shows(`\^\[\[1;5D\^\[\[1;3D\^\[[\[O]D`)
 }
 
 // onItself is job, for one on this machine.
@@ -256,8 +307,9 @@ func TestLinkOnlyWatches(t *testing.T) {
 	}
 	shown, first := watch(link.URL)
 	eventually(t, "the screen is shown", func() bool { return strings.Contains(shown.String(), "on screen") })
-	if _, second := watch(link.URL); !api.Is(second(), api.Busy) {
-		t.Error("a second viewer got in")
+	_, second := watch(link.URL)
+	if err := second(); !api.Is(err, api.Busy) || !strings.Contains(err.Error(), "as many viewers") {
+		t.Errorf("a second viewer got %v", err)
 	}
 	viewer.gets("not_paired", "ps.follow", "", "Cookie", "__Host-ibeji-"+viewer.origin[strings.LastIndex(viewer.origin, ":")+1:]+"="+strings.Trim(tokenOf(link.URL), `"`))
 	if laptop.job(id).Driver != "" || desktop.has("typed") {
@@ -267,6 +319,17 @@ func TestLinkOnlyWatches(t *testing.T) {
 	_, brief := watch(report[api.Visitor](laptop, "phone", "share", other, "--for", "2s").URL)
 	if !api.Is(first(), api.NotPaired) || !api.Is(brief(), api.NotPaired) || len(list[api.Visitor](laptop, "phone", "list")) > 0 {
 		t.Error("a link outlasted its revoking, or its time")
+	}
+
+	_, late := watch(link.URL)
+	if err := late(); err == nil || !strings.Contains(api.AsError(err).Hint, "whoever shared it") {
+		t.Errorf("a late viewer got %v", err)
+	}
+	if week := report[api.Visitor](laptop, "phone", "share", other, "--for", "7d"); time.Until(week.Expires).Round(time.Hour) != 7*24*time.Hour {
+		t.Errorf("a link for 7d ends at %v", week.Expires)
+	}
+	for _, span := range []string{"8d", "forever", "soon"} {
+		laptop.ibeji("phone", "share", other, "--for", span).fails(api.Usage)
 	}
 
 	// A phone interrupts and kills on the twin too.

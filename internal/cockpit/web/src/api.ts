@@ -103,21 +103,30 @@ export function onWake(woken: () => void, signal?: AbortSignal): void {
 }
 
 const retryMs = 1500;
+const slowestRetryMs = 15_000;
 
-/** follow keeps a list current, across lost connections. A refusal is tried again only after a wake. */
+/** follow keeps a list current, across lost connections and changes of access. */
 export function follow<List>(op: string, device: string, take: (list: List) => void, lost: (error: unknown) => void): void {
   let current = new AbortController();
+  let refusals = 0;
+  const taken = (list: List): void => {
+    refusals = 0;
+    take(list);
+  };
   const connect = (): void => {
     current.abort();
     const own = (current = new AbortController());
-    stream(op, {}, device, take, own.signal)
+    stream(op, {}, device, taken, own.signal)
       .then(() => Promise.reject(new Error("it ended")))
       .catch((error: unknown) => {
         if (own.signal.aborted) return;
         lost(error);
-        if (!(error instanceof Failure) || error.problem.code === "unreachable" || error.problem.code === "busy") {
-          setTimeout(() => own.signal.aborted || connect(), retryMs);
-        }
+        const code = error instanceof Failure ? error.problem.code : "unreachable";
+        // A person was asked, and is asked again only after a wake.
+        if (code === "declined" || code === "timed_out") return;
+        // Refusals are tried ever more slowly, since the trace may note each.
+        const wait = code === "unreachable" || code === "busy" ? retryMs : Math.min(retryMs * ++refusals, slowestRetryMs);
+        setTimeout(() => own.signal.aborted || connect(), wait);
       });
   };
   onWake(connect);

@@ -1,6 +1,6 @@
 // The prompts that wait, as cards.
 
-import { type Approval, type Choice, call, follow } from "./api";
+import { type Approval, type Choice, type Session, call, follow } from "./api";
 import { button, fill, h } from "./dom";
 
 /** A card that has just come or moved takes no tap for this long, since that was meant for something else. */
@@ -14,27 +14,46 @@ function diffLine(line: string): HTMLElement {
   return h("div", { "+": "added", "-": "removed", "@": "muted" }[line[0] ?? ""], line || " ");
 }
 
-function card(approval: Approval): HTMLElement {
+/** lines undoes the daemon's spelling of line breaks. A frame keeps what follows one from passing for the card's own words. */
+function lines(tag: "p" | "dd", className: string, text: string): HTMLElement {
+  const element = h(tag, className, text.replaceAll("␊", "\n"));
+  element.classList.toggle("framed", text.includes("␊"));
+  return element;
+}
+
+/** capped gives a part its own scroll, and says when some is out of sight, since a phone shows no scroll bar. */
+function capped(part: HTMLElement): HTMLElement[] {
+  const more = Object.assign(h("p", "more", "That is not all of it: scroll it to read the rest."), { hidden: true });
+  part.classList.add("capped");
+  new ResizeObserver(() => (more.hidden = part.scrollHeight <= part.clientHeight + 1)).observe(part);
+  return [part, more];
+}
+
+/** A phone can only deny a request that is its own. */
+function card(approval: Approval, own: boolean): HTMLElement {
   const answer = (choice: Choice, className: string): HTMLButtonElement =>
     button(label(choice, approval), className, () => call("answer", { id: approval.id, choice, for: choice === "for" ? "1h" : undefined }));
-  const lasting = approval.choices.filter((choice) => choice !== "once" && choice !== "deny");
+  const lasting = approval.choices.filter((choice) => !own && choice !== "once" && choice !== "deny");
   const left = h("time", "");
   left.dateTime = approval.expires;
   return h(
     "article",
     "card",
     h("header", "", h("span", "", h("strong", "", approval.who), " wants to"), left),
-    h("p", "action", approval.action),
-    h("dl", "", ...approval.details.flatMap((detail) => [h("dt", "", detail.label), h("dd", "", detail.text)])),
-    approval.diff && h("div", "diff", ...approval.diff.map(diffLine)),
+    ...capped(lines("p", "action", approval.action)),
+    // Early, since the answers stay in sight while the rest may not.
     ...approval.risks.map((risk) => h("p", "risk", `Risk: ${risk}`)),
-    h("div", "actions", answer("deny", "danger"), answer("once", "primary")),
+    ...capped(h("dl", "", ...approval.details.flatMap((detail) => [h("dt", "", detail.label), lines("dd", "", detail.text)]))),
+    ...(approval.diff ? capped(h("div", "diff", ...approval.diff.map(diffLine))) : []),
+    own && h("p", "muted", "This phone asked, so it cannot allow it. Do that at the computer."),
+    h("div", "actions answers", answer("deny", "danger"), !own && answer("once", "primary")),
     lasting.length > 0 && h("div", "actions minor", ...lasting.map((choice) => answer(choice, "quiet"))),
   );
 }
 
-/** approvals returns an element that keeps itself current. skewMs is how far the computer's clock is ahead. */
-export function approvals(skewMs: number, connected: (error?: unknown) => void): HTMLElement {
+/** approvals returns an element that keeps itself current. */
+export function approvals(session: Session, connected: (error?: unknown) => void): HTMLElement {
+  const skewMs = Date.parse(session.now) - Date.now();
   const all = h("fieldset", "approvals");
   let cards = new Map<string, HTMLElement>();
   let settling = 0;
@@ -44,13 +63,21 @@ export function approvals(skewMs: number, connected: (error?: unknown) => void):
       left.textContent = seconds > 120 ? `${Math.round(seconds / 60)} min` : `${seconds} s`;
     }
   };
-  const show = (waiting: Approval[]): void => {
-    cards = new Map(waiting.map((each) => [each.id, cards.get(each.id) ?? card(each)]));
-    fill(all, ...cards.values());
-    document.title = waiting.length > 0 ? `(${waiting.length}) ibeji` : "ibeji";
+  // Over a terminal, the cards can be put aside until another comes.
+  const fold = button("", "fold", () => arrange(!all.classList.contains("aside")));
+  const arrange = (aside: boolean): void => {
+    all.classList.toggle("aside", aside);
+    fold.textContent = aside ? `${cards.size} waiting` : "Put aside";
     all.disabled = true;
     clearTimeout(settling);
     settling = setTimeout(() => (all.disabled = false), settleMs);
+  };
+  const show = (waiting: Approval[]): void => {
+    const aside = all.classList.contains("aside") && waiting.every((each) => cards.has(each.id));
+    cards = new Map(waiting.map((each) => [each.id, cards.get(each.id) ?? card(each, each.who === session.phone)]));
+    fill(all, cards.size > 0 && fold, ...cards.values());
+    document.title = waiting.length > 0 ? `(${waiting.length}) ibeji` : "ibeji";
+    arrange(aside);
     countDown();
   };
   setInterval(countDown, 1000);

@@ -23,10 +23,13 @@ export class SoftKeys {
   /** modify returns what was typed, with the modifiers that were held. */
   modify(keys: string): string {
     const held = (modifier: HTMLElement): boolean => modifier.ariaPressed === "true";
-    if (held(this.ctrl) && /^[ @-_a-z]$/.test(keys)) keys = String.fromCharCode(keys.charCodeAt(0) & 0x1f);
-    if (held(this.alt)) keys = `\x1b${keys}`;
+    const [ctrl, alt] = [held(this.ctrl), held(this.alt)];
     this.ctrl.ariaPressed = this.alt.ariaPressed = "false";
-    return keys;
+    // An arrow carries its modifiers as a number, as in xterm.
+    const arrow = keys.startsWith("\x1b") && /^[[O][A-D]$/.test(keys.slice(1));
+    if (arrow && (ctrl || alt)) return `\x1b[1;${1 + (alt ? 2 : 0) + (ctrl ? 4 : 0)}${keys.slice(2)}`;
+    if (ctrl && /^[ @-_a-z]$/.test(keys)) keys = String.fromCharCode(keys.charCodeAt(0) & 0x1f);
+    return alt ? `\x1b${keys}` : keys;
   }
 
   private modifier(label: string): HTMLElement {

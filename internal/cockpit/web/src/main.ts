@@ -47,15 +47,18 @@ function showTerminal(holder: Element, target: Target): TerminalScreen {
 
 async function showCockpit(session: Session): Promise<void> {
   const state = h("span", "status");
-  const waiting = approvals(Date.parse(session.now) - Date.now(), (error) => {
+  const calm = Object.assign(h("p", "calm", "Nothing is waiting for you."), { hidden: true });
+  const waiting = approvals(session, (error) => {
     if (isUnpaired(error)) location.reload();
+    calm.hidden = Boolean(error);
     state.textContent = error ? explain(error) : `${session.phone}, connected`;
   });
   const twins = await call<Device[]>("devices").catch(() => []);
   const machines = [session.machine, ...twins.filter((device) => !device.hosting).map((twin) => twin.name)];
-  const calm = h("p", "calm", "Nothing is waiting for you.");
   const home = h("div", "home", h("header", "bar", h("div", "title", h("strong", "", `ibeji on ${session.machine}`), state)), calm, ...machines.map(jobs), certificateHelp());
   let screen: TerminalScreen | undefined;
+  // Within the tap, or a phone would not bring its keyboard back.
+  waiting.addEventListener("click", (tap) => tap.target instanceof HTMLButtonElement && screen?.focus());
   const route = (): void => {
     const [device, job] = [given("device"), given("job")];
     screen?.close();

@@ -71,6 +71,10 @@ export class TerminalScreen {
     this.terminal.dispose();
   }
 
+  focus(): void {
+    if (this.driving) this.terminal.focus();
+  }
+
   /** room is the size that the holder has at the usual size of type. */
   private room(): Size {
     this.terminal.options.fontSize = fontSize;
@@ -131,7 +135,7 @@ export class TerminalScreen {
   private setDriving(driving: boolean): void {
     if (driving && !this.driving) this.terminal.focus();
     this.driving = driving;
-    this.control.textContent = driving ? "Hand back" : "Take control";
+    this.control.textContent = driving ? "Let go" : "Take control";
     this.control.hidden = this.keys.element.hidden = !driving;
   }
 
