@@ -148,7 +148,9 @@ func (t theme) overlay(screen, rows []string, width int) {
 		if i < top || i >= top+len(rows) {
 			screen[i] = faded.Styled(behind)
 		} else {
-			screen[i] = paint(line{{ansi.Truncate(behind, left-1, ""), faded}}, left, nil) + rows[i-top] + " " + faded.Styled(ansi.TruncateLeft(behind, left+wide+1, ""))
+			screen[i] = paint(line{{ansi.Truncate(behind, left-1, ""), faded}}, left, nil) + rows[i-top] + " " +
+				// The cut can fall inside a wide letter, which is then kept whole.
+				faded.Styled(ansi.Truncate(ansi.TruncateLeft(behind, left+wide+1, ""), width-left-wide-1, ""))
 		}
 	}
 }

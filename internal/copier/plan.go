@@ -57,8 +57,10 @@ func (p *Plan) Largest() (name string, size int64) {
 	return name, size
 }
 
-// InInbox reports whether the sources land in the inbox itself.
-func (p *Plan) InInbox() bool { return p.base.Path == p.Places.Find(Inbox).Path }
+// AddsToInbox reports whether the copy only puts new names in the inbox itself.
+func (p *Plan) AddsToInbox() bool {
+	return p.base.Path == p.Places.Find(Inbox).Path && !slices.ContainsFunc(p.items, func(it item) bool { return it.fate == merged || it.fate == replaced })
+}
 
 // Plan is what a copy would do to this machine. Making it changes nothing.
 type Plan struct {

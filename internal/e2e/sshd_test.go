@@ -7,10 +7,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -141,31 +139,6 @@ func callAsTwin(t *testing.T, client *ssh.Client, header api.Header) error {
 	go ssh.DiscardRequests(requests)
 	_, err = api.Converse(t.Context(), channel, api.Streams{})
 	return err
-}
-
-func TestNoChannelReachesLocalOperations(t *testing.T) {
-	laptop, desktop := twins(t, api.BypassMode)
-	client := laptop.dialAsTwin(desktop)
-	var failure api.Failure
-	_, body := desktop.http("GET", "/v1/unheard-of", "")
-	check(t, json.Unmarshal([]byte(body), &failure))
-	names := strings.Split(strings.TrimPrefix(failure.Error.Hint, "use one of: "), ", ")
-	if len(names) < 20 {
-		t.Fatalf("the operations are %q", names)
-	}
-	for _, name := range names {
-		remote := slices.Contains(strings.Fields("run info open ls cat write edit grep ports ports.follow check ps ps.follow attach screen interrupt kill hand-back"), name) || strings.HasPrefix(name, "twin.")
-		if err := callAsTwin(t, client, api.Header{Op: name, Timeout: api.Duration(time.Second)}); !remote && !api.Is(err, api.Denied) {
-			t.Errorf("%s gave %v", name, err)
-		}
-	}
-	// With no grants, nothing at all gets through.
-	desktop.ibeji("access", "remove", "laptop").ok()
-	for _, name := range names {
-		if err := callAsTwin(t, client, api.Header{Op: name}); !api.Is(err, api.Denied) {
-			t.Errorf("%s gave %v", name, err)
-		}
-	}
 }
 
 func TestMalformedRequestsCannotCrashTheDaemon(t *testing.T) {

@@ -53,3 +53,9 @@ func FuzzInspect(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyALineBreakLooksLikeOne(t *testing.T) {
+	if got := describe(Request{Action: Action{Summary: "run a␊# ; b\nc"}}, nil).Action; got != `run a\u240a# ; b␊c` {
+		t.Errorf("the prompt says %s", got)
+	}
+}

@@ -25,6 +25,9 @@ type prompt struct {
 	outcome chan error
 }
 
+// spelled leaves ␊ to mean a line break and nothing else, since a phone shows it as one.
+func spelled(s string) string { return text.Visible(strings.ReplaceAll(s, "␊", `\u240a`)) }
+
 // describe words a request for a person, with nothing in it left invisible.
 func describe(request Request, open []api.Capability) api.Approval {
 	action := request.Action
@@ -32,16 +35,16 @@ func describe(request Request, open []api.Capability) api.Approval {
 		Who:          request.Who,
 		Via:          request.Via,
 		Capabilities: append([]api.Capability{}, open...),
-		Action:       text.Visible(action.Summary),
+		Action:       spelled(action.Summary),
 		Details:      []api.Detail{},
 		Risks:        []string{},
 		Choices:      []api.Choice{api.Once},
 	}
 	for _, detail := range action.Details {
-		approval.Details = append(approval.Details, api.Detail{Label: text.Visible(detail.Label), Text: text.Visible(detail.Text)})
+		approval.Details = append(approval.Details, api.Detail{Label: spelled(detail.Label), Text: text.Visible(detail.Text)})
 	}
 	for line := range strings.Lines(action.Diff) {
-		approval.Diff = append(approval.Diff, text.Visible(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
+		approval.Diff = append(approval.Diff, spelled(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
 	}
 	if action.Judge != "" {
 		approval.Risks = append(approval.Risks, inspect(action.Judge).risks...)
@@ -60,7 +63,7 @@ func describe(request Request, open []api.Capability) api.Approval {
 	}
 	if action.Folder != "" {
 		approval.Choices = append(approval.Choices, api.Always)
-		approval.Details = append(approval.Details, api.Detail{Label: api.AlwaysLabel, Text: "would cover all in " + text.Visible(string(action.Folder)) + ", but for private files and .git"})
+		approval.Details = append(approval.Details, api.Detail{Label: api.AlwaysLabel, Text: "would cover all in " + spelled(string(action.Folder)) + ", but for private files and .git"})
 	}
 	if !action.InPerson {
 		approval.Choices = append(approval.Choices, api.ForATime)

@@ -172,9 +172,7 @@ func (c *call) perform(ctx context.Context, asker func(gate.Action) api.Asker) (
 	if call.Leave.Own = call.Who == ""; call.Leave.Own {
 		return plan.Do(ctx, call)
 	}
-	if c.entry.Who = call.Who; call.Who.Guest() != "" {
-		call.FileLimit = c.table.GuestFileLimit
-	}
+	c.entry.Who, call.FileLimit = call.Who, c.table.GuestFileLimit
 	ctx, pass, err := c.admit(ctx, plan.Action)
 	if err != nil {
 		return nil, err

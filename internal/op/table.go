@@ -57,7 +57,7 @@ type Call struct {
 	Via string
 	// Due, if set, is when the caller can wait no longer.
 	Due time.Time
-	// FileLimit, if set, is the size of the largest file that the caller may put here.
+	// FileLimit is the size of the largest file that a guest may put here.
 	FileLimit int64
 	// Admit passes the gate again, for what the handler has found out since. The leave
 	// lasts as long as the call, which ends if it is taken away. inPerson is set if it
@@ -67,9 +67,9 @@ type Call struct {
 	Ask func(context.Context, gate.Action) error
 }
 
-// Fits refuses a file that is over the caller's limit.
+// Fits refuses a guest's file that is over the limit.
 func (c Call) Fits(name string, size int64) error {
-	if c.FileLimit == 0 || size <= c.FileLimit {
+	if c.Who.Guest() == "" || size <= c.FileLimit {
 		return nil
 	}
 	return api.Errorf(api.Denied, "%s is %s (%d bytes), and a guest's files are limited to %s each", name, text.Size(size), size, text.Size(c.FileLimit)).

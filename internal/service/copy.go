@@ -137,7 +137,7 @@ func (c Copies) take(ctx context.Context, call op.Call, end *copier.End) (api.Co
 		return api.Copied{}, err
 	}
 	action := writeAction(plan)
-	action.Inbox = end.Request.Inbox || plan.Outcome.Replaced == 0 && plan.InInbox()
+	action.Inbox = plan.AddsToInbox()
 	if refusal != nil {
 		// Why it cannot be done tells of what is here.
 		action = gate.Action{Needs: slices.Replace(action.Needs, 0, 1, api.CanRead), Summary: "be told why a copy fails: " + refusal.Error()}

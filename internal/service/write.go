@@ -88,6 +88,9 @@ func (w *fileWriter) planEdit(request api.EditRequest) (op.Plan[api.Written], er
 		defer w.mu.Unlock()
 		content, count, err := w.edited(at, request)
 		if err == nil {
+			err = call.Fits(at.Path, int64(len(content)))
+		}
+		if err == nil {
 			err = w.put(at, content, true)
 		}
 		return api.Written{Path: api.Raw(at.Path), Size: len(content), Replaced: count}, at.Explain(err)

@@ -2,6 +2,7 @@ package sftpd
 
 import (
 	"errors"
+	"math"
 
 	"github.com/pkg/sftp"
 	"golang.org/x/sys/unix"
@@ -87,6 +88,11 @@ func (s *session) setAttributes(r *sftp.Request) error {
 	set, values := r.AttrFlags(), r.Attributes()
 	if values == nil {
 		return sftp.ErrSSHFxBadMessage
+	}
+	if set.Size {
+		if err := s.call.Fits(r.Filepath, int64(min(values.Size, math.MaxInt64))); err != nil {
+			return s.refuse(err)
+		}
 	}
 	u, handle := use{at: s.places.Find(r.Filepath), write: true, verb: "change the attributes of"}, s.handleOf(r)
 	if handle != nil {

@@ -85,7 +85,7 @@ func (f *file) WriteAt(data []byte, offset int64) (int, error) {
 	}
 	// SFTP does not say how large a file will be.
 	if err := f.session.call.Fits(f.path, offset+int64(len(data))); err != nil {
-		return 0, err
+		return 0, f.session.refuse(err)
 	} else if f.appends {
 		return f.Write(data)
 	}
