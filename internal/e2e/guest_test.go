@@ -56,7 +56,10 @@ func TestAnHourWithAGuest(t *testing.T) {
 
 	build := laptop.detach("shell", "--", "echo the build fails; exec sh")
 	friend.ibeji("ps", "desktop").shows(build)
-	friend.ibeji("attach", "desktop", build, "--watch").onTerminal(80, 24).displays("the build fails")
+	watching := friend.ibeji("attach", "desktop", build, "--watch").onTerminal(80, 24)
+	watching.displays("the build fails")
+	watching.types("\x1dd")
+	watching.ok()
 	asked := friend.ibeji("run", "desktop", "--", fmt.Sprintf("echo $IBEJI_ASKER; %s mode bypass; %[1]s run laptop -- touch reached", binary)).start()
 	if prompt := desktop.answers("approve"); prompt.Who != "guest:laptop-2" {
 		t.Errorf("the prompt is from %s", prompt.Who)
@@ -69,7 +72,9 @@ func TestAnHourWithAGuest(t *testing.T) {
 	desktop.write("notes.txt", "shared\n")
 	friend.ssh("desktop", "cat notes.txt").prints("shared\n")
 	friend.ssh("other", "echo $HOME").prints(other.Home + "\n")
-	goAgent(friend, "").call("read_remote_file", arguments{"device": "desktop", "path": "notes.txt"}).says("shared")
+	claude := goAgent(friend, "")
+	claude.call("read_remote_file", arguments{"device": "desktop", "path": "notes.txt"}).says("shared")
+	claude.leave()
 	friend.ibeji("cat", "desktop:.profile").fails(api.Denied)
 	friend.write("atlas/a", "a")
 	friend.ibeji("space", "add", "atlas").ok()
