@@ -74,10 +74,8 @@ func (l *Links) Wait() { l.running.Wait() }
 
 // Add records a host, in place of an earlier record of the same one. It gets another name if its own is taken.
 func (l *Links) Add(host pair.Twin) (*Link, error) {
-	for _, earlier := range l.Hosts() {
-		if known, _ := earlier.Pairing(); known.Key.PublicKey != nil && transport.SameKey(known.Key, host.Key) {
-			_ = l.Remove(known.Name)
-		}
+	if err := l.forget(host.Key); err != nil {
+		return nil, err
 	}
 	host.Name = pair.FreeName(host.Name, func(name string) bool {
 		_, err := l.To(name)
@@ -96,6 +94,26 @@ func (l *Links) Add(host pair.Twin) (*Link, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.start(trust), nil
+}
+
+// MakeRoomFor forgets the host that has become the twin, and renames one that has the twin's name.
+func (l *Links) MakeRoomFor(twin pair.Twin) (err error) {
+	err = l.forget(twin.Key)
+	for _, link := range l.Hosts() {
+		if host, _ := link.Pairing(); err == nil && strings.EqualFold(host.Name, twin.Name) {
+			_, err = l.Add(host.Twin)
+		}
+	}
+	return err
+}
+
+func (l *Links) forget(key pair.Key) error {
+	for _, link := range l.Hosts() {
+		if host, known := link.Pairing(); known && transport.SameKey(host.Key, key) {
+			return l.Remove(host.Name)
+		}
+	}
+	return nil
 }
 
 // Remove forgets a host.
@@ -141,6 +159,17 @@ func (l *Links) To(device string) (*Link, error) {
 		return nil, api.Errorf(api.NotPaired, "this machine is not paired with %q", device).Hintf("%s, or `ibeji join` with a code from there", failure.Hint)
 	}
 	return nil, err
+}
+
+// Lost reports whether a device is not known, or is a host that has ended its invite.
+func (l *Links) Lost(device string) bool {
+	link, err := l.To(device)
+	if err != nil {
+		return true
+	}
+	link.mu.Lock()
+	defer link.mu.Unlock()
+	return link != l.Twin && len(link.peers) == 0 && api.Is(link.problem, api.NotPaired)
 }
 
 // Resolve returns the name of the device meant.

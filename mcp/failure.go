@@ -27,7 +27,8 @@ var nextSteps = map[api.Code]string{
 
 // toolHints stand in for hints that name a command or a flag, where a tool has its like.
 var toolHints = []struct{ naming, hint string }{
-	{"ibeji access", "Do not retry. Tell your user, who can change what is granted."},
+	{"ibeji access", "Do not retry. Tell your user: a person at that machine can change what is granted."},
+	{"is a guest of", "Give device: list_devices names the hosts that this machine is a guest of."},
 	{"`ibeji pair` on both", "Tell your user to pair the two machines, with `ibeji pair`."},
 	{"its twin is", "Leave device out. Put ./ before a path that has a colon."},
 	{"ibeji ps", "list_remote_processes lists the jobs. One is forgotten after many later ones, or if its daemon crashes, so this does not show that it never ran: look for its effects."},

@@ -48,7 +48,7 @@ func (c *call) listDevices(ctx context.Context, _ struct{}) error {
 	if _, folder, found := c.spaceHere(spaces); found {
 		lines = append(lines, "commands and relative paths start in "+folder)
 	} else if len(lines) > 0 {
-		lines = append(lines, "your folder is in no space, so commands and relative paths start in the twin's home")
+		lines = append(lines, "your folder is in no space, so commands and relative paths start in that machine's home")
 	}
 	c.sayLines(lines, "no twin yet: tell your user to run `ibeji pair` on both machines")
 	return err

@@ -28,7 +28,7 @@ const instructions = `ibeji joins this computer to one other, its twin, and thes
 	`A space is a folder that is synced between the two: edit its files here with your usual tools, and ` +
 	`run_remote_command runs there on exactly what you saved, and brings its changes back. ` +
 	`A relative path starts from the twin's copy of your working folder if that is in a space, and otherwise from its home. ` +
-	`A person at the twin may be asked to approve a call.`
+	`A person at the twin may be asked to approve a call. As a guest of another machine, give its name as device.`
 
 // Options says where the server stands.
 type Options struct {

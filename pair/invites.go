@@ -64,9 +64,16 @@ type stay struct {
 
 // Load reads the record, which need not exist.
 func (v *Invites) Load(path string) (err error) {
-	v.file, v.stays = state.File[[]invite]{Path: path, Version: 1}, map[api.Asker]stay{}
+	v.file, v.stays = state.File[[]invite]{Path: path, Version: 1, Check: checkInvites}, map[api.Asker]stay{}
 	v.all, _, err = v.file.Load()
 	return err
+}
+
+func checkInvites(all []invite) error {
+	if slices.ContainsFunc(all, func(each invite) bool { return (each.Guest == "") != (each.Key == nil) }) {
+		return errors.New("a guest lacks its name or its key")
+	}
+	return nil
 }
 
 func (v *Invites) listed() []invite {
@@ -110,12 +117,34 @@ func (v *Invites) Make(request api.InviteRequest) (api.Invite, error) {
 func (v *Invites) Revoke(id string) (api.Invite, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	i := slices.IndexFunc(v.all, func(each invite) bool { return each.ID == id || id != "" && each.Guest == api.Asker(id) })
+	i := slices.IndexFunc(v.all, func(each invite) bool {
+		return each.ID == id || !each.Over(time.Now()) && each.Guest == api.NewGuest(strings.TrimPrefix(id, string(api.NewGuest(""))))
+	})
 	if i < 0 {
 		return api.Invite{}, api.Errorf(api.NotFound, "there is no invite %q", id).Hintf("`ibeji invite list` shows them")
 	}
 	err := v.revoke(i)
 	return v.all[i].Invite, cmp.Or(v.file.Save(v.all), err)
+}
+
+// RevokeFor ends the invite of a machine that has become the twin.
+func (v *Invites) RevokeFor(key ssh.PublicKey) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.revokeFor(key) == "" {
+		return nil
+	}
+	return v.file.Save(v.all)
+}
+
+// revokeFor returns the name that the machine last had.
+func (v *Invites) revokeFor(key ssh.PublicKey) (was api.Asker) {
+	for i, each := range v.all {
+		if each.Key != nil && transport.SameKey(key, each.Key) {
+			was, _ = each.Guest, v.revoke(i)
+		}
+	}
+	return was
 }
 
 func (v *Invites) revoke(i int) (err error) {
@@ -192,14 +221,10 @@ func (v *Invites) redeem(conn *transport.Conn, offer joining) (joining, error) {
 		return joining{}, err
 	}
 	// A new invite takes the place of that machine's last.
-	for earlier, each := range v.all {
-		if each.Key != nil && transport.SameKey(conn.PeerKey, each.Key) {
-			_ = v.revoke(earlier)
-		}
-	}
+	v.revokeFor(conn.PeerKey)
 	used := &v.all[i]
 	proof := used.Secret.proof(asHost, conn, conn.PeerKey)
-	used.Guest, used.Key, used.Secret = v.nameFor(offer.Hello.Name, own.Name, twin.Name), &Key{conn.PeerKey}, nil
+	used.Guest, used.Key, used.Secret = v.nameFor(conn.PeerKey, offer.Hello.Name, own.Name, twin.Name), &Key{conn.PeerKey}, nil
 	// The code is spent before it grants anything.
 	if v.file.Save(v.all) != nil || v.Grantor.Grant(used.Invite) != nil {
 		return joining{}, errors.New("the host could not store the invite")
@@ -208,10 +233,12 @@ func (v *Invites) redeem(conn *transport.Conn, offer joining) (joining, error) {
 }
 
 // nameFor gives a guest its own name, unless that could pass for someone else's.
-func (v *Invites) nameFor(wanted string, machines ...string) api.Asker {
+func (v *Invites) nameFor(key ssh.PublicKey, wanted string, machines ...string) api.Asker {
 	return api.NewGuest(FreeName(wanted, func(name string) bool {
 		return slices.ContainsFunc(machines, func(machine string) bool { return strings.EqualFold(machine, name) }) ||
-			slices.ContainsFunc(v.all, func(each invite) bool { return strings.EqualFold(string(each.Guest), string(api.NewGuest(name))) })
+			slices.ContainsFunc(v.all, func(each invite) bool {
+				return strings.EqualFold(string(each.Guest), string(api.NewGuest(name))) && !transport.SameKey(key, each.Key)
+			})
 	}))
 }
 

@@ -36,7 +36,7 @@ func (s *Server) ServeTwin(ctx context.Context, conn *transport.Conn, with pair.
 	ctx, stop := context.WithCancelCause(ctx)
 	defer context.AfterFunc(with.Lasts, func() {
 		if api.Asker(with.Name).Guest() != "" {
-			stop(api.Errorf(api.Denied, "the invite has ended").Hintf("ask for a new code"))
+			stop(api.ErrInviteEnded)
 		}
 		stop(api.Errorf(api.NotPaired, "the pairing has ended").Hintf("run `ibeji pair` on both machines"))
 	})()

@@ -83,6 +83,9 @@ func (m *model) screen() (rows []string) {
 	return rows
 }
 
+// widthForTitles has room for every view's.
+const widthForTitles = 60
+
 func (m *model) header() []line {
 	status := line{{"ibeji", m.accent}, {"  " + m.self.Name, m.bold}}
 	if m.twin == nil || m.showing == nil || m.showing == m.pairing {
@@ -97,11 +100,13 @@ func (m *model) header() []line {
 	}
 	var tabs line
 	for i, each := range m.views {
-		style := m.dim
+		tab := span{fmt.Sprintf(" %d %s ", i+1, each.title()), m.dim}
 		if i == m.chosen {
-			style = m.accent.Reverse(true)
+			tab.style = m.accent.Reverse(true)
+		} else if m.width < widthForTitles {
+			tab.text = fmt.Sprintf(" %d ", i+1)
 		}
-		tabs = append(tabs, span{fmt.Sprintf(" %d %s ", i+1, each.title()), style})
+		tabs = append(tabs, tab)
 	}
 	return []line{status, tabs}
 }

@@ -20,6 +20,9 @@ func (a Asker) Guest() Asker {
 	return ""
 }
 
+// ErrInviteEnded is why a guest's calls and jobs end with its access.
+var ErrInviteEnded = &Error{Code: Denied, Message: "the invite has ended", Hint: "ask for a new code"}
+
 // GuestLevel is a preset of levels for a guest.
 type GuestLevel string
 

@@ -40,7 +40,7 @@ func inviteCommand() *cobra.Command {
 			return report(cmd, api.Invites, "", api.None{}, showInvites)
 		},
 	}), reporting(&cobra.Command{
-		Use: "revoke ID", Short: "End an invite at once, with its guest's connections and jobs", Args: cobra.ExactArgs(1),
+		Use: "revoke ID|GUEST", Short: "End an invite at once, with its guest's connections and jobs", Args: cobra.ExactArgs(1),
 		ValidArgsFunction: completing(api.Invites, func(invite api.Invite) string { return invite.ID }),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return report(cmd, api.RevokeInvite, "", api.RevokeRequest{ID: args[0]}, func(invite api.Invite) { say("%s %s", invite.State(time.Now()), invite.Describe()) })
@@ -50,7 +50,7 @@ func inviteCommand() *cobra.Command {
 }
 
 func inviteRequest(level, span string) (request api.InviteRequest, err error) {
-	request.Level = api.GuestLevel(level)
+	request.Level, span = api.GuestLevel(strings.ToLower(level)), strings.ToLower(span)
 	for unit, hours := range map[string]uint64{"d": 24, "w": 7 * 24} {
 		if count, err := strconv.ParseUint(strings.TrimSuffix(span, unit), 10, 12); err == nil && strings.HasSuffix(span, unit) {
 			span = fmt.Sprint(count*hours, "h")

@@ -136,7 +136,7 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 	}
 	server := &sshd.Server{Identity: d.identity, Trust: d.trust, Pairer: pairer, Invites: invites}
 	pairing := &service.Pairing{
-		Trust: d.trust, Pairer: pairer, Gate: d.gate, Publish: d.events.Publish,
+		Trust: d.trust, Pairer: pairer, Invites: invites, Gate: d.gate, Publish: d.events.Publish,
 		SSH: stockssh.Files{Dir: d.Dir, Executable: executable, PublicKey: key.String()},
 	}
 	link := client.New(client.Options{
@@ -148,7 +148,7 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 		return err
 	}
 	jobs := job.Start(ctx, d.Dir, executable, key.ID(), d.events.Publish)
-	table := &op.Table{Machine: d.name, Gate: d.gate, Trace: d.trace, Relay: links, StartedFor: jobs.StartedFor, GuestFileLimit: max(int64(d.Config.GuestFileMB)*1e6, 1)}
+	table := &op.Table{Machine: d.name, Gate: d.gate, Trace: d.trace, Relay: links, StartedFor: jobs.StartedFor, GuestFileLimit: int64(d.Config.GuestFileMB) * 1e6}
 	spaces, err := space.Open(space.Options{Dir: d.Dir, Machine: d.name, Home: d.Account.Home, Gate: d.gate, Twin: link, Events: &d.events})
 	if err != nil {
 		return err
@@ -186,7 +186,7 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 	self := api.Daemon{Name: d.name, Version: api.Version(), PID: os.Getpid(), Fingerprint: key.Fingerprint(), Executable: executable, Service: d.Service}
 	next := &succession{dir: d.Dir, executable: executable, asked: make(chan string)}
 	addresses := func() []string { return lan.Strings(lan.Likeliest(listen)) }
-	guests := service.Guests{Invites: invites, Pairing: pairing, Addresses: addresses}
+	guests := service.Guests{Invites: invites, Pairing: pairing, Jobs: jobs, Addresses: addresses}
 	guests.Register(table)
 	service.Daemon{Self: self, Addresses: addresses, Events: &d.events, Trace: d.trace, Stop: stop, HandOver: next.ask}.Register(table)
 

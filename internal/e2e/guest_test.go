@@ -64,8 +64,8 @@ func TestAnHourWithAGuest(t *testing.T) {
 	if prompt := desktop.answers("approve"); prompt.Who != "guest:laptop-2" {
 		t.Errorf("the prompt is from %s", prompt.Who)
 	}
-	asked.fails(api.Denied).shows(`(?s)guest:laptop-2.*mode.set is not offered to guests.*run is not offered to guests`)
-	desktop.ibeji("trace").shows(`guest:laptop-2.*echo`)
+	asked.fails(api.Denied).shows(`(?s)guest:laptop-2.*mode.set is not offered to guests.*run on another machine is not offered to guests`)
+	desktop.ibeji("trace").shows(`guest:laptop-2.*mode.set bypass`)
 	friend.run("echo $HOME").prints(other.Home + "\n")
 
 	desktop.grant("guest:laptop-2", "run", "read")
@@ -182,11 +182,12 @@ func TestRevokingEndsEverything(t *testing.T) {
 	driving.displays("ready")
 	shell := friend.ibeji("shell", "desktop", "--name", "theirs", "--", "echo $$ >shell; exec sh").onTerminal(80, 24)
 	friend.detach("run", "desktop", "--", "echo $$ >job; exec sleep 300")
+	friend.ibeji("run", "desktop", "--", "perl -MPOSIX -e 'fork and exit; setsid; open F, q(>stray); print F $$; close F; sleep 300' >/dev/null 2>&1; until [ -s stray ]; do sleep 0.05; done").ok()
 	stock := friend.ssh("desktop", "echo $$ >stock; exec sleep 300").start()
 	tunnel := connect(t, friend.tunnel(serve(t, "127.0.0.1:0", func(conn *net.TCPConn) { greet(conn); _, _ = io.Copy(io.Discard, conn) })))
 	_, err := io.ReadFull(tunnel, make([]byte, len("hello")))
 	check(t, err)
-	pids := []int{desktop.pidIn("shell"), desktop.pidIn("job"), desktop.pidIn("stock")}
+	pids := []int{desktop.pidIn("shell"), desktop.pidIn("job"), desktop.pidIn("stock"), desktop.pidIn("stray")}
 
 	// The guest's daemon is frozen as soon as the copy has been let in, which holds it in the middle.
 	friend.write("large", strings.Repeat(randomBytes(1<<20, 1), 200))
@@ -213,8 +214,26 @@ func TestRevokingEndsEverything(t *testing.T) {
 		t.Error("the guest gets in, or the owner's shell has ended")
 	}
 	friend.ibeji("ps", "desktop").fails(api.NotPaired).shows("no longer a guest")
+	eventually(t, "the guest's tunnel is closed", func() bool { return len(list[api.Tunnel](friend, "tunnel")) == 0 })
 	if access := desktop.ibeji("access").ok(); strings.Contains(access, "friend") {
 		t.Errorf("grants are left: %s", access)
+	}
+	if again := friend.joins(desktop, api.WatchLevel).Guest; again != invite.Guest {
+		t.Errorf("it has come back as %s", again)
+	}
+	friend.ibeji("attach", "desktop", own).onTerminal(80, 24).fails(api.Denied).shows("add --watch")
+	desktop.ibeji("invite", "revoke", "friend").shows("revoked")
+}
+
+func TestPairingEndsAnInvite(t *testing.T) {
+	t.Parallel()
+	desktop, namesake, friend := newMachine(t, "desktop").up(), newMachine(t, "desktop").up(), newMachine(t, "friend").up()
+	friend.joins(namesake, api.WatchLevel)
+	friend.joins(desktop, api.WatchLevel)
+	pairUp(friend, desktop, api.BypassMode)
+	desktop.ibeji("invite", "list").shows("revoked +guest:friend")
+	if devices := list[api.Device](friend, "devices"); len(devices) != 2 || devices[1].Name != "desktop-2" || devices[1].Addresses[0] != namesake.address() {
+		t.Errorf("the devices are %+v", devices)
 	}
 }
 
@@ -261,8 +280,11 @@ func TestGuestsFiles(t *testing.T) {
 	}
 	desktop.grant(guest, "read", "write")
 	friend.scp("folder/more", "desktop:more").ok()
-	if upload := friend.scp("large", "desktop:large"); upload.status() == 0 || len(desktop.read("large")) > 1<<20 {
-		t.Errorf("scp got round the limit: %s", upload.printed())
+	for name, was := range map[string]string{"more": "more", "new": ""} {
+		upload := friend.scp("large", "desktop:"+name)
+		if upload.status() == 0 || desktop.read(name) != was || desktop.has("new") || strings.Count(upload.stderr.String(), "is over") != 1 {
+			t.Errorf("%s holds %d bytes after %s", name, len(desktop.read(name)), upload.printed())
+		}
 	}
 	if desktop.read("Ibeji/Inbox/folder/small") != "small" || desktop.has("Ibeji/Inbox/large") || desktop.has("Ibeji/Inbox/folder/more") {
 		t.Errorf("the inbox holds %q", desktop.tree("Ibeji/Inbox"))

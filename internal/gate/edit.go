@@ -127,6 +127,8 @@ func (p Policy) checkAsker(who api.Asker) error {
 	switch {
 	case slices.Contains(p.Phones, who):
 	case slices.ContainsFunc(p.Guests, func(guest Guest) bool { return guest.Who == who.Guest() }) && (who == who.Guest() || api.IsName(agent)):
+	case who.Guest() != "":
+		return api.Errorf(api.NotFound, "there is no guest %q", who).Hintf("`ibeji invite list` shows them")
 	case p.Twin == "":
 		return api.ErrUnpaired
 	case machine != p.Twin || who != api.Asker(machine) && !api.IsName(agent):

@@ -165,6 +165,8 @@ func (g *Gate) allow(pass *Pass, decision Decision) {
 func (g *Gate) refusal(who api.Asker, decision Decision) *api.Error {
 	if decision.Paused {
 		return api.Errorf(api.Paused, "agents are paused on %s", g.machine).Hintf("wait until a person there runs `ibeji resume`")
+	} else if decision.Uninvited {
+		return api.ErrInviteEnded
 	}
 	needs := strings.Join(api.Strings[string](decision.Open), " and ")
 	return api.Errorf(api.Denied, "%s does not grant %s to %s", g.machine, needs, who).Hintf("a person at %s can change that with `ibeji access`", g.machine)

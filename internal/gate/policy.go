@@ -78,6 +78,8 @@ type Decision struct {
 	// Rules are the IDs of the rules that stood in for a person.
 	Rules  []string
 	Paused bool
+	// Uninvited is set for a guest whose invite has ended.
+	Uninvited bool
 }
 
 // Decide is the whole of the policy.
@@ -89,6 +91,9 @@ func (p Policy) Decide(who api.Asker, action Action, now time.Time) Decision {
 		return Decision{Level: api.Allow}
 	} else if action.InPerson {
 		return Decision{Level: api.Ask}
+	}
+	if _, lasts := p.GuestOf(who, now); who.Guest() != "" && !lasts {
+		return Decision{Level: api.Deny, Uninvited: true}
 	}
 	var denied, asked []api.Capability
 	var rules []string

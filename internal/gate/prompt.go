@@ -113,8 +113,11 @@ func (g *Gate) await(ctx context.Context, waiting *prompt) error {
 }
 
 func (g *Gate) timedOut(waiting *prompt) error {
-	return api.Errorf(api.TimedOut, "nobody at %s answered within %.0f s", g.machine, waiting.lasts.Seconds()).
-		Hintf("ask again when someone is there; if nobody sits at %s, run `ibeji mode bypass` on it", g.machine)
+	hint := "ask again when someone is there"
+	if who := waiting.approval.Who; who.Guest() == "" && !who.IsPhone() {
+		hint += "; if nobody sits at " + g.machine + ", run `ibeji mode bypass` on it"
+	}
+	return api.Errorf(api.TimedOut, "nobody at %s answered within %.0f s", g.machine, waiting.lasts.Seconds()).Hintf("%s", hint)
 }
 
 // closeExpired ends the prompts whose timers stood still while the machine slept.

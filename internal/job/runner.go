@@ -26,6 +26,7 @@ const (
 	maxJobs = 1024
 	// askerVariable marks a job and its offspring as another machine's doing.
 	askerVariable = "IBEJI_ASKER"
+	jobVariable   = "IBEJI_JOB"
 )
 
 var errTooMany = api.Errorf(api.Busy, "%d jobs are already running", maxJobs).Hintf("wait for some to end")
@@ -76,7 +77,7 @@ func (s Spec) asker() api.Asker {
 }
 
 func marksOf(spec Spec, runnerID string) []string {
-	marks := []string{"IBEJI_JOB=" + spec.ID}
+	marks := []string{jobVariable + "=" + spec.ID}
 	if spec.asker() != "" {
 		marks = append(marks, askerVariable+"="+string(spec.Who)+"/"+runnerID)
 	} else if agent, _ := spec.Who.Split(); agent != "" {
@@ -168,9 +169,16 @@ func (r *runner) StartedFor(pid int) (api.Asker, bool) {
 		if who != "" {
 			return who, true
 		}
-		if who, ours := strings.CutSuffix(host.Getenv(member, askerVariable), "/"+r.id); ours && who != "" {
-			return api.Asker(who), true
+		if who := r.markOn(member); who != "" {
+			return who, true
 		}
 	}
 	return "", false
+}
+
+func (r *runner) markOn(pid int) api.Asker {
+	if who, ours := strings.CutSuffix(host.Getenv(pid, askerVariable), "/"+r.id); ours {
+		return api.Asker(who)
+	}
+	return ""
 }

@@ -55,10 +55,14 @@ func (t *Table) Local(pid int, device string) api.Handler {
 				ctx = admitted
 			}
 			elsewhere := c.operation.kind == gated && !strings.EqualFold(device, t.Machine)
-			if (elsewhere || c.operation.kind != gated || c.operation.twinOnly) && t.startedForGuest(pid) {
-				// It would be taken for this machine's person, here and on the twin.
-				return nil, errNotForGuests(header.Op)
-			} else if elsewhere {
+			// These would be taken for this machine's person's, here and on the twin.
+			if elsewhere || c.operation.twinOnly || c.operation.kind != gated && header.Op != api.Status.Name {
+				if guest := t.guestBehind(pid); guest != "" {
+					c.entry.Who = guest
+					return nil, errNotForGuests(header.Op + map[bool]string{true: " on another machine"}[elsewhere])
+				}
+			}
+			if elsewhere {
 				return c.relay(ctx, device)
 			}
 			return c.perform(ctx, func(action gate.Action) (who api.Asker) {
@@ -76,13 +80,13 @@ func errNotForGuests(op string) error {
 	return api.Errorf(api.Denied, "%s is not offered to guests, nor to what they start", op).Hintf("ask the host's person to do it")
 }
 
-// startedForGuest costs nothing while there are none.
-func (t *Table) startedForGuest(pid int) bool {
+// guestBehind returns the guest that a process was started for. It costs nothing while there are none.
+func (t *Table) guestBehind(pid int) api.Asker {
 	if !t.Gate.HasGuests() {
-		return false
+		return ""
 	}
 	who, _ := t.StartedFor(pid)
-	return who.Guest() != ""
+	return who.Guest()
 }
 
 // call is one call on its way through the table.

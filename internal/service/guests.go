@@ -2,12 +2,15 @@ package service
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"strings"
 
+	"ibeji/client"
 	"ibeji/internal/api"
 	"ibeji/internal/event"
 	"ibeji/internal/gate"
+	"ibeji/internal/job"
 	"ibeji/internal/op"
 	"ibeji/pair"
 )
@@ -16,6 +19,7 @@ import (
 type Guests struct {
 	Invites *pair.Invites
 	Pairing *Pairing
+	Jobs    *job.Keeper
 	// Addresses returns where this machine can be reached.
 	Addresses func() []string
 }
@@ -61,11 +65,18 @@ func (g Guests) join(ctx context.Context, _ op.Call, request api.JoinRequest) (d
 	return device, g.Pairing.devicesChanged()
 }
 
-// HoldToAccess ends each guest's connections with its access, until ctx ends.
+// HoldToAccess ends what is left of an invite with it, at both ends, until ctx ends.
 func (g Guests) HoldToAccess(ctx context.Context, events *event.Hub) (run func()) {
 	return events.Follow(ctx, func(event api.Event) {
-		if event.Kind == api.AccessChanged || event.Kind == api.Ready {
+		links := g.Pairing.Links
+		switch {
+		case (event.Kind == api.AccessChanged || event.Kind == api.Ready) && g.Invites.Hears():
 			g.Invites.Review()
+			g.Jobs.KillStrays(ctx, func(who api.Asker) bool { return who.Guest() != "" && !g.Invites.Grantor.Granted(who.Guest()) })
+		case event.Kind == api.DevicesChanged && slices.ContainsFunc(links.Hosts(), func(host *client.Link) bool { return links.Lost(host.Name()) }):
+			if err := g.Pairing.Tunnels.Prune(); err != nil {
+				slog.Warn("closing the tunnels to a former host", "error", err)
+			}
 		}
 	})
 }

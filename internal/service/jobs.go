@@ -126,6 +126,9 @@ func admitViewer(call op.Call, record job.Record, types bool) error {
 	action.Topic = action.Summary
 	action.AddDetail("lasts", fmt.Sprintf("until it has been left alone for %.0f minutes", gate.TopicTime.Minutes()))
 	_, err := call.Admit(action)
+	if types && api.Is(err, api.Denied) {
+		return api.AsError(err).Hintf("to look without typing, add --watch; %s", api.AsError(err).Hint)
+	}
 	return err
 }
 

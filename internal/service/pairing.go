@@ -24,6 +24,7 @@ import (
 type Pairing struct {
 	Trust   *pair.Trust
 	Pairer  *pair.Pairer
+	Invites *pair.Invites
 	Link    *client.Link
 	Links   *client.Links
 	Gate    *gate.Gate
@@ -94,7 +95,8 @@ func (p *Pairing) keep(twin pair.Twin, mode api.Mode) error {
 	if err := p.Trust.Begin(twin); err != nil {
 		return errors.Join(err, p.Gate.Change(gate.Reset("", api.NoMode)))
 	}
-	return p.devicesChanged()
+	// A twin is neither guest nor host.
+	return errors.Join(p.Invites.RevokeFor(twin.Key), p.Links.MakeRoomFor(twin), p.devicesChanged())
 }
 
 // devicesChanged brings all that goes by the machines' names into line.

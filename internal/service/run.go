@@ -248,7 +248,7 @@ func (c Commands) spec(ctx context.Context, call op.Call, request api.RunRequest
 	asked := slices.Concat(request.Ambient, api.Strings[string](request.Env))
 	if guest, is := c.Gate.Policy().GuestOf(call.Who, time.Now()); is && !guest.Until.IsZero() && (spec.Deadline.IsZero() || guest.Until.Before(spec.Deadline)) {
 		// A holder then ends it in time even with no daemon.
-		spec.Deadline, spec.Overdue = guest.Until, api.Errorf(api.Denied, "the invite has ended").Hintf("ask for a new code")
+		spec.Deadline, spec.Overdue = guest.Until, api.ErrInviteEnded
 	} else if call.Who != "" && !is {
 		// Whoever would look at the page is at the other machine.
 		asked = slices.Insert(asked, 0, "BROWSER="+c.Browser)

@@ -103,6 +103,14 @@ func (s *session) setAttributes(r *sftp.Request) error {
 	if err := s.allow(u); err != nil {
 		return err
 	}
+	if handle != nil && handle.undo != nil {
+		// scp ends by cutting the file to the length that it has sent.
+		handle.undo.mu.Lock()
+		defer handle.undo.mu.Unlock()
+		if err := handle.holdToLimit(0); err != nil {
+			return err
+		}
+	}
 	if handle != nil {
 		raw, err := handle.SyscallConn()
 		if err != nil {

@@ -23,6 +23,8 @@ type file struct {
 	path            string
 	at              place.Place
 	writes, appends bool
+	// undo is set for a guest's write.
+	undo *undo
 }
 
 // Fileread opens a file to read.
@@ -44,8 +46,13 @@ func (s *session) OpenFile(r *sftp.Request) (sftp.WriterAtReaderAt, error) {
 	if err := s.allow(u); err != nil {
 		return nil, err
 	}
+	undo, err := s.undoFor(u)
+	if err != nil {
+		return nil, err
+	}
 	fd, err := u.at.Open(flagsOf(asked), mode)
 	if err != nil {
+		undo.close()
 		return nil, err
 	}
 	s.mu.Lock()
@@ -57,9 +64,10 @@ func (s *session) OpenFile(r *sftp.Request) (sftp.WriterAtReaderAt, error) {
 	}
 	if err != nil {
 		fd.Close()
+		undo.close()
 		return nil, err
 	}
-	opened := &file{os.NewFile(uintptr(fd), r.Filepath), s, r.Filepath, u.at, u.write, asked.Append}
+	opened := &file{os.NewFile(uintptr(fd), r.Filepath), s, r.Filepath, u.at, u.write, asked.Append, undo}
 	s.open = append(s.open, opened)
 	return opened, nil
 }
@@ -80,13 +88,17 @@ func flagsOf(asked sftp.FileOpenFlags) (flags int) {
 
 // WriteAt appends, if that was asked for, wherever the client takes the end to be.
 func (f *file) WriteAt(data []byte, offset int64) (int, error) {
-	if f.appends {
-		offset, _ = f.Seek(0, io.SeekEnd)
+	if f.undo != nil {
+		f.undo.mu.Lock()
+		defer f.undo.mu.Unlock()
+		if f.appends {
+			offset, _ = f.Seek(0, io.SeekEnd)
+		}
+		if err := f.holdToLimit(offset + int64(len(data))); err != nil {
+			return 0, err
+		}
 	}
-	// SFTP does not say how large a file will be.
-	if err := f.session.call.Fits(f.path, offset+int64(len(data))); err != nil {
-		return 0, f.session.refuse(err)
-	} else if f.appends {
+	if f.appends {
 		return f.Write(data)
 	}
 	return f.File.WriteAt(data, offset)
@@ -96,6 +108,7 @@ func (f *file) Close() error {
 	f.session.mu.Lock()
 	defer f.session.mu.Unlock()
 	f.session.open = slices.DeleteFunc(f.session.open, func(other *file) bool { return other == f })
+	f.undo.close()
 	return f.File.Close()
 }
 

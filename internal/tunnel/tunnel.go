@@ -23,6 +23,7 @@ const maxTunnels = 256
 // Links is the way to other machines.
 type Links interface {
 	Resolve(device string) (string, error)
+	Lost(device string) bool
 	Stream(ctx context.Context, device string, header api.Header, notice func(string)) (*transport.Stream, error)
 }
 
@@ -155,12 +156,12 @@ func (m *Manager) Close(end far) (api.Tunnel, error) {
 	return m.describe(t), m.save()
 }
 
-// Prune closes the tunnels to machines that this one no longer knows.
+// Prune closes the tunnels to machines that this one can no longer use.
 func (m *Manager) Prune() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, t := range m.tunnels {
-		if _, unknown := m.links.Resolve(t.Device); unknown != nil {
+		if m.links.Lost(t.Device) {
 			m.drop(t)
 		}
 	}
