@@ -102,16 +102,28 @@ func (p phone) shows(pattern string) phone {
 // tap presses the first button or link that starts with a label, once it can be reached.
 func (p phone) tap(label string) phone {
 	p.t.Helper()
-	var at []float64
-	eventually(p.t, label+" can be tapped", func() bool {
-		at = ask[[]float64](p, fmt.Sprintf(`[...document.querySelectorAll("button:enabled, a, summary")].filter(e => e.innerText.startsWith(%q)).flatMap(e => {
-			e.scrollIntoView({block: "nearest"});
-			const box = e.getBoundingClientRect(), x = box.x + box.width / 2, y = box.y + box.height / 2;
-			return e.contains(document.elementFromPoint(x, y)) ? [x, y] : [];
-		})`, label))
-		return len(at) > 0
+	eventually(p.t, label+" is tapped", func() bool {
+		// The page can move between the aim and the tap. A tap that misses is swallowed, and made again.
+		at := ask[[]float64](p, fmt.Sprintf(`(() => {
+			const wanted = [...document.querySelectorAll("button:enabled, a, summary")].filter(e => e.innerText.startsWith(%q));
+			window.aim?.abort();
+			window.aim = new AbortController();
+			addEventListener("click", tap => {
+				if (wanted.some(e => e.contains(tap.target))) return aim.abort();
+				tap.preventDefault();
+				tap.stopPropagation();
+			}, {capture: true, signal: aim.signal});
+			return wanted.flatMap(e => {
+				e.scrollIntoView({block: "nearest"});
+				const box = e.getBoundingClientRect(), x = box.x + box.width / 2, y = box.y + box.height / 2;
+				return e.contains(document.elementFromPoint(x, y)) ? [x, y] : [];
+			});
+		})()`, label))
+		if len(at) > 0 {
+			p.do(chromedp.MouseClickXY(at[0], at[1]))
+		}
+		return ask[bool](p, "aim.signal.aborted")
 	})
-	p.do(chromedp.MouseClickXY(at[0], at[1]))
 	return p
 }
 

@@ -191,13 +191,22 @@ func TestRevokingEndsEverything(t *testing.T) {
 
 	// The guest's daemon is frozen as soon as the copy has been let in, which holds it in the middle.
 	friend.write("large", strings.Repeat(randomBytes(1<<20, 1), 200))
-	copying := friend.ibeji("send", "--to", "desktop", "large").start()
-	for !desktop.has("Ibeji/Inbox") && copying.running() {
-		continue
-	}
-	check(t, friend.Process().Signal(syscall.SIGSTOP))
-	desktop.ibeji("invite", "revoke", invite.ID).status()
+	var copying *process
+	eventually(t, "a copy is caught in the middle", func() bool {
+		if copying != nil {
+			check(t, friend.Process().Signal(syscall.SIGCONT))
+			copying.ok()
+			check(t, os.RemoveAll(desktop.path("Ibeji")))
+		}
+		copying = friend.ibeji("send", "--to", "desktop", "large").start()
+		eventually(t, "the copy begins", func() bool { return desktop.has("Ibeji/Inbox") })
+		check(t, friend.Process().Signal(syscall.SIGSTOP))
+		return !desktop.has("Ibeji/Inbox/large")
+	})
+	revoking := desktop.ibeji("invite", "revoke", invite.ID)
+	revoking.status()
 	check(t, friend.Process().Signal(syscall.SIGCONT))
+	revoking.ok()
 
 	for _, cut := range []*process{copying, driving, shell, stock} {
 		if cut.status() == 0 {
@@ -243,7 +252,7 @@ func TestInviteEndsByItself(t *testing.T) {
 		t.Run(daemon, func(t *testing.T) {
 			t.Parallel()
 			desktop, friend := newMachine(t, "desktop").up(), newMachine(t, "friend").up()
-			desktop.grant(friend.joins(desktop, api.WatchLevel, "--for", "25s").Guest, "run")
+			desktop.grant(friend.joins(desktop, api.WatchLevel, "--for", "40s").Guest, "run")
 			friend.detach("run", "desktop", "--", "echo $$ >job; exec sleep 300")
 			job := desktop.pidIn("job")
 			if desktop.down(); daemon == "stopped" {
