@@ -40,7 +40,7 @@ func OpenLinks(ctx context.Context, twin *Link, folder string) (*Links, error) {
 		if err != nil {
 			return nil, err
 		}
-		if host, _ := trust.Current(); host.Hosting == nil || (api.Invite{Ends: host.Hosting.Ends}).Over(time.Now()) {
+		if host, _ := trust.Current(); host.Hosting == nil || api.HasCome(host.Hosting.Ends, time.Now()) {
 			_ = trust.End()
 		} else {
 			l.start(trust)
@@ -77,7 +77,7 @@ func (l *Links) Add(host pair.Twin) (*Link, error) {
 	if err := l.forget(host.Key); err != nil {
 		return nil, err
 	}
-	host.Name = pair.FreeName(host.Name, func(name string) bool {
+	host.Name = api.FreeName(host.Name, func(name string) bool {
 		_, err := l.To(name)
 		return err == nil || strings.EqualFold(name, l.Twin.options.Hello().Name)
 	})

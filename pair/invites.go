@@ -6,7 +6,6 @@ import (
 	"crypto/hmac"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -234,19 +233,10 @@ func (v *Invites) redeem(conn *transport.Conn, offer joining) (joining, error) {
 
 // nameFor gives a guest its own name, unless that could pass for someone else's.
 func (v *Invites) nameFor(key ssh.PublicKey, wanted string, machines ...string) api.Asker {
-	return api.NewGuest(FreeName(wanted, func(name string) bool {
+	return api.NewGuest(api.FreeName(wanted, func(name string) bool {
 		return slices.ContainsFunc(machines, func(machine string) bool { return strings.EqualFold(machine, name) }) ||
 			slices.ContainsFunc(v.all, func(each invite) bool {
 				return strings.EqualFold(string(each.Guest), string(api.NewGuest(name))) && !transport.SameKey(key, each.Key)
 			})
 	}))
-}
-
-// FreeName returns the name wanted, with a number if it is taken.
-func FreeName(wanted string, taken func(string) bool) string {
-	name := wanted
-	for n := 2; taken(name); n++ {
-		name = fmt.Sprint(wanted[:min(len(wanted), 58)], "-", n)
-	}
-	return name
 }

@@ -137,3 +137,12 @@ func during(d Duration) string {
 	}
 	return " for " + d.String()
 }
+
+// FreeName returns the name wanted, with a number if it is taken.
+func FreeName(wanted string, taken func(string) bool) string {
+	name := wanted
+	for n := 2; taken(name); n++ {
+		name = fmt.Sprint(wanted[:min(len(wanted), 58)], "-", n)
+	}
+	return name
+}

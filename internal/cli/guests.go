@@ -49,16 +49,25 @@ func inviteCommand() *cobra.Command {
 	return cmd
 }
 
-func inviteRequest(level, span string) (request api.InviteRequest, err error) {
-	request.Level, span = api.GuestLevel(strings.ToLower(level)), strings.ToLower(span)
+// readSpan takes days and weeks too. "forever" gives zero.
+func readSpan(span string) (length api.Duration, err error) {
+	span = strings.ToLower(span)
 	for unit, hours := range map[string]uint64{"d": 24, "w": 7 * 24} {
 		if count, err := strconv.ParseUint(strings.TrimSuffix(span, unit), 10, 12); err == nil && strings.HasSuffix(span, unit) {
 			span = fmt.Sprint(count*hours, "h")
 		}
 	}
-	if span != "forever" && (durationFlag{&request.For}).Set(span) != nil {
-		return request, api.Errorf(api.Usage, "%q is not a length of time", span).Hintf("write it like 30m, 1h, 1d, 1w or forever")
+	if span != "forever" && (durationFlag{&length}).Set(span) != nil {
+		return 0, api.Errorf(api.Usage, "%q is not a length of time", span).Hintf("write it like 30m, 1h, 1d, 1w or forever")
 	}
+	return length, nil
+}
+
+func inviteRequest(level, span string) (request api.InviteRequest, err error) {
+	if request.For, err = readSpan(span); err != nil {
+		return request, err
+	}
+	request.Level = api.GuestLevel(strings.ToLower(level))
 	return request, api.OneOf("level", request.Level, api.GuestLevels)
 }
 

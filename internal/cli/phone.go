@@ -95,9 +95,8 @@ func shareCommand() *cobra.Command {
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: completeJob(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// A link's time is written as an invite's is, but it has to end.
-			invite, err := inviteRequest(string(api.GuestLevels[0]), span)
-			if request.For = invite.For; err != nil || request.For == 0 {
+			var err error
+			if request.For, err = readSpan(span); err != nil || request.For == 0 {
 				return api.Errorf(api.Usage, "a link cannot last %q", span).Hintf("write a length of time like 30m, 1h or 7d")
 			}
 			request.Device, request.JobRequest = deviceAndJob(args)

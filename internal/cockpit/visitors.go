@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -41,7 +40,7 @@ func newSecret(span time.Duration) (token string, kept secret) {
 	return token, kept
 }
 
-func (s secret) expired() bool { return !s.Until.IsZero() && !time.Now().Before(s.Until) }
+func (s secret) expired() bool { return api.HasCome(s.Until, time.Now()) }
 
 func (s secret) matches(token string) bool {
 	hash := sha256.Sum256([]byte(token))
@@ -119,11 +118,7 @@ func (c *Cockpit) add(v visitor) error {
 func nameFor(browser string, taken []api.Asker) api.Asker {
 	kinds := []string{"iphone", "ipad", "android", "browser"}
 	kind := kinds[slices.IndexFunc(kinds, func(kind string) bool { return strings.Contains(strings.ToLower(browser)+"browser", kind) })]
-	name := api.NewPhone(kind)
-	for n := 2; slices.Contains(taken, name); n++ {
-		name = api.NewPhone(fmt.Sprint(kind, "-", n))
-	}
-	return name
+	return api.NewPhone(api.FreeName(kind, func(name string) bool { return slices.Contains(taken, api.NewPhone(name)) }))
 }
 
 // Share turns the cockpit on, and makes a link to a shell's screen.

@@ -16,7 +16,7 @@ type Guest struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-func (g Guest) over(now time.Time) bool { return !g.Until.IsZero() && !now.Before(g.Until) }
+func (g Guest) over(now time.Time) bool { return api.HasCome(g.Until, now) }
 
 func (g Guest) preset(capability api.Capability) api.Level {
 	switch {
