@@ -14,7 +14,7 @@ WEB := internal/cockpit/web
 BUNDLE := internal/cockpit/static/app.js
 DIST_NEEDS := $(BUNDLE)
 
-.PHONY: build web install demo dist test test-dist lint cross bench
+.PHONY: build web install demo dist test test-dist soak lint cross bench
 
 build: web
 	CGO_ENABLED=$(CGO) go build -trimpath -ldflags '-X ibeji/internal/api.release=$(VERSION)' -o bin/ibeji .
@@ -48,6 +48,10 @@ test: web
 # These build for every system, so they are run apart.
 test-dist: $(BUNDLE)
 	go test -tags dist -run Dist -count 1 ./internal/e2e
+
+# `make test` has a short version of this.
+soak:
+	SOAK=full go test -v -run 'Soak$(ONLY)' -parallel 12 -count 1 -timeout 40m ./internal/e2e
 
 lint: $(WEB)/node_modules
 	go vet -tags dist ./...

@@ -19,8 +19,14 @@ import (
 
 // tree describes all in a folder: each path's mode, and its content or target.
 func (m *machine) tree(folder string) map[string]string {
+	found, err := treeAt(m.path(folder))
+	check(m.t, err)
+	return found
+}
+
+func treeAt(root string) (map[string]string, error) {
 	found := map[string]string{}
-	check(m.t, filepath.Walk(m.path(folder), func(path string, info fs.FileInfo, err error) error {
+	return found, filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
 		if err != nil {
 			return err
 		}
@@ -29,10 +35,9 @@ func (m *machine) tree(folder string) map[string]string {
 			content, _ := os.ReadFile(path)
 			what = info.Mode().String() + " " + string(content)
 		}
-		found[strings.TrimPrefix(path, m.path(folder))] = what
+		found[strings.TrimPrefix(path, root)] = what
 		return nil
-	}))
-	return found
+	})
 }
 
 func sameTree(t *testing.T, got, want map[string]string) {
