@@ -14,7 +14,7 @@ WEB := internal/cockpit/web
 BUNDLE := internal/cockpit/static/app.js
 DIST_NEEDS := $(BUNDLE)
 
-.PHONY: build web install demo dist test test-dist soak lint cross bench
+.PHONY: build web install demo dist test test-dist soak fuzz lint cross bench
 
 build: web
 	CGO_ENABLED=$(CGO) go build -trimpath -ldflags '-X ibeji/internal/api.release=$(VERSION)' -o bin/ibeji .
@@ -52,6 +52,13 @@ test-dist: $(BUNDLE)
 # `make test` has a short version of this.
 soak:
 	SOAK=full go test -v -run 'Soak$(ONLY)' -parallel 12 -count 1 -timeout 40m ./internal/e2e
+
+# Each parser of another machine's bytes, in turn. What one finds is saved under testdata/fuzz, where `make test` runs it.
+FUZZTIME ?= 10m
+fuzz:
+	set -e; for file in $$(git ls-files '*/fuzz_test.go'); do \
+		go test -run '^$$' -fuzz . -fuzztime $(FUZZTIME) -fuzzminimizetime 20x ./$$(dirname $$file); \
+	done
 
 lint: $(WEB)/node_modules
 	go vet -tags dist ./...

@@ -68,7 +68,7 @@ func (l *Link) Call(ctx context.Context, header api.Header, streams api.Streams)
 	opening := min(len(frame), maxOpening)
 	channel, err := p.open(transport.CallChannel, frame[:opening])
 	if refused, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
-		return nil, api.Errorf(api.Busy, "%s turned the call away: %s", p.with.Name, refused.Message).Hintf("try again in a moment")
+		return nil, turnedAway(p.with.Name, refused)
 	} else if err != nil {
 		return nil, cut
 	}
@@ -79,6 +79,10 @@ func (l *Link) Call(ctx context.Context, header api.Header, streams api.Streams)
 		return nil, cut
 	}
 	return reply, err
+}
+
+func turnedAway(machine string, refused *ssh.OpenChannelError) error {
+	return api.Errorf(api.Busy, "%s turned the call away: %s", machine, refused.Message).Hintf("try again in a moment")
 }
 
 // awaitWithin takes the wait for the link out of a call's time, if it has a limit.

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+
+	"golang.org/x/crypto/ssh"
 
 	"ibeji/internal/api"
 	"ibeji/internal/transport"
 )
-
-// maxStreamOpening keeps well inside what one SSH packet can hold.
-const maxStreamOpening = 128 << 10
 
 // Stream makes a call on the twin that is a plain stream of bytes each way, on the
 // bulk connection. If the call fails, so does reading, with its error.
@@ -22,11 +22,13 @@ func (l *Link) Stream(ctx context.Context, header api.Header, notice func(string
 	opening, err := json.Marshal(header)
 	if err != nil {
 		return nil, err
-	} else if len(opening) > maxStreamOpening {
-		return nil, api.Errorf(api.Usage, "the request names more than 128 KiB of paths").Hintf("name their folder, or fewer at a time")
+	} else if len(opening) > api.MaxSources {
+		return nil, api.ErrManySources
 	}
 	channel, requests, err := cmp.Or(l.find(forBulk), p).OpenChannel(transport.StreamChannel, opening)
-	if err != nil {
+	if refused, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
+		return nil, turnedAway(p.with.Name, refused)
+	} else if err != nil {
 		return nil, lost(p.with.Name)
 	}
 	return transport.NewStream(channel, requests, lost(p.with.Name), notice), nil

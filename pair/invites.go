@@ -48,7 +48,7 @@ type Invites struct {
 	Grantor Grantor
 
 	file    state.File[[]invite]
-	guesses lockout.Counter
+	guesses *lockout.Counter
 
 	mu  sync.Mutex
 	all []invite
@@ -62,8 +62,11 @@ type stay struct {
 }
 
 // Load reads the record, which need not exist.
-func (v *Invites) Load(path string) (err error) {
-	v.file, v.stays = state.File[[]invite]{Path: path, Version: 1, Check: checkInvites}, map[api.Asker]stay{}
+func (v *Invites) Load(dir state.Dir) (err error) {
+	if v.guesses, err = lockout.Open(dir.Path("wrong-codes.json")); err != nil {
+		return err
+	}
+	v.file, v.stays = state.File[[]invite]{Path: dir.Path("invites.json"), Version: 1, Check: checkInvites}, map[api.Asker]stay{}
 	v.all, _, err = v.file.Load()
 	return err
 }

@@ -17,7 +17,7 @@ import (
 	"ibeji/internal/transport"
 )
 
-func newPublicKey(t *testing.T) ssh.PublicKey {
+func newPublicKey(t testing.TB) ssh.PublicKey {
 	signer, err := LoadIdentity(state.Dir(t.TempDir()), false)
 	if err != nil {
 		t.Fatal(err)

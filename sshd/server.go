@@ -12,6 +12,7 @@ import (
 
 	"ibeji/internal/api"
 	"ibeji/internal/lan"
+	"ibeji/internal/quota"
 	"ibeji/internal/transport"
 	"ibeji/pair"
 )
@@ -29,7 +30,8 @@ type Server struct {
 	Calls    Calls
 	Link     Link
 
-	lobby lobby
+	lobby quota.Lobby
+	held  quota.Ledger
 }
 
 // Calls is the way to the gate.
@@ -45,23 +47,23 @@ type Link interface {
 
 // Serve accepts connections until ctx ends, and then waits for them to finish.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) {
-	var connections sync.WaitGroup
-	defer connections.Wait()
+	var serving sync.WaitGroup
+	defer serving.Wait()
 	defer context.AfterFunc(ctx, func() { listener.Close() })()
 	transport.Accept(listener, func(socket net.Conn) {
 		if !lan.IsLocal(lan.AddrPort(socket.RemoteAddr()).Addr()) {
 			socket.Close()
 			return
 		}
-		connections.Go(func() { s.serveSocket(ctx, socket) })
+		serving.Go(func() { s.serveSocket(ctx, socket) })
 	})
 }
 
 func (s *Server) serveSocket(ctx context.Context, socket net.Conn) {
 	defer socket.Close()
 	defer survive("a connection")
-	leaveLobby := s.lobby.enter(socket)
-	defer leaveLobby()
+	s.lobby.Enter(socket)
+	defer s.lobby.Leave(socket)
 	conn, who, err := s.handshake(ctx, socket)
 	if err != nil {
 		return
@@ -73,8 +75,25 @@ func (s *Server) serveSocket(ctx context.Context, socket net.Conn) {
 		s.serveStranger(who.window, conn)
 		return
 	}
-	leaveLobby()
+	release, err := s.held.Take(connections, who.pairing.Name, 1)
+	if err != nil {
+		turnAway(ctx, conn, err)
+		return
+	}
+	defer release()
+	s.lobby.Leave(socket)
 	s.ServeTwin(ctx, conn, who.pairing)
+}
+
+// turnAway answers the first channel, since that is a refusal which stock ssh shows.
+func turnAway(ctx context.Context, conn *transport.Conn, why error) {
+	ctx, cancel := context.WithTimeout(ctx, transport.HandshakeTime)
+	defer cancel()
+	context.AfterFunc(ctx, func() { conn.Close() })
+	go ssh.DiscardRequests(conn.Requests)
+	for offered := range conn.Channels {
+		_ = offered.Reject(ssh.ResourceShortage, why.Error())
+	}
 }
 
 // visitor is the twin or a guest, or else a stranger who joins, or may stay while the window is open.

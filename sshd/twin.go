@@ -21,8 +21,6 @@ import (
 )
 
 const (
-	// maxChannels is for one connection. Each can buffer 2 MiB.
-	maxChannels = 1024
 	// farewellTime lets calls that are being stopped tell their callers why.
 	farewellTime = 3 * time.Second
 	// guestSilence is how long a guest's dead connection goes unnoticed.
@@ -43,19 +41,20 @@ func (s *Server) ServeTwin(ctx context.Context, conn *transport.Conn, with pair.
 	var loops, handlers sync.WaitGroup
 	loops.Go(func() { s.answerRequests(conn, with) })
 
-	slots := make(chan struct{}, maxChannels)
+	var open atomic.Int64
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
 		case offered, ok := <-conn.Channels:
 			if !ok {
 				stop(api.ErrLinkLost)
-			} else if len(slots) == maxChannels {
-				_ = offered.Reject(ssh.ResourceShortage, "too many channels are open")
+			} else if release, err := s.takeChannel(with.Name, open.Load()); err != nil {
+				_ = offered.Reject(ssh.ResourceShortage, err.Error())
 			} else {
-				slots <- struct{}{}
+				open.Add(1)
 				handlers.Go(func() {
-					defer func() { <-slots }()
+					defer release()
+					defer open.Add(-1)
 					defer survive("a channel")
 					s.serveChannel(ctx, conn, offered, with.Name)
 				})
@@ -122,13 +121,25 @@ func (s *Server) serveChannel(ctx context.Context, conn ssh.Conn, offered ssh.Ne
 		serveStream(ctx, channel, requests, offered.ExtraData(), s.Calls.Remote(machine))
 	case transport.CallChannel:
 		go ssh.DiscardRequests(requests)
-		call := &callChannel{Channel: channel, conn: conn}
-		api.Serve(ctx, io.MultiReader(bytes.NewReader(offered.ExtraData()), call), call, s.Calls.Remote(machine))
+		s.serveCall(ctx, &callChannel{Channel: channel, conn: conn}, offered.ExtraData(), machine)
 	default:
 		// A carried connection authenticates like any other.
 		go ssh.DiscardRequests(requests)
 		s.serveSocket(ctx, carried{Channel: channel})
 	}
+}
+
+func (s *Server) serveCall(ctx context.Context, call *callChannel, opening []byte, machine string) {
+	var release func()
+	defer func() {
+		if release != nil {
+			release()
+		}
+	}()
+	api.ServeWithin(ctx, io.MultiReader(bytes.NewReader(opening), call), call, func(size int) (err error) {
+		release, err = s.takeRequest(machine, size)
+		return err
+	}, s.Calls.Remote(machine))
 }
 
 // callChannel tells a caller that left from a link that was lost. The library gives io.EOF for both.

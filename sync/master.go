@@ -11,6 +11,9 @@ import (
 	"ibeji/sync/plan"
 )
 
+// maxPaths bounds what a replica can report bit by bit. It is more than one message can list.
+const maxPaths = 1 << 22
+
 // master runs the cycles: look at both sides, plan, and have each take its steps.
 type master struct {
 	*Session
@@ -28,6 +31,8 @@ type master struct {
 	contents folder.Contents
 	// unshared counts the changes to the base since the trees were last made to share.
 	unshared int
+	// uncounted is how many changes the replica has reported since its paths were last counted.
+	uncounted int
 	// rescan is set when the twin's tracked paths have changed.
 	rescan bool
 
@@ -193,6 +198,11 @@ func (m *master) hear(news report) error {
 		return transfer.ErrMalformed
 	}
 	m.absorb(plan.Replica, news.Changes)
+	if m.uncounted += len(news.Changes); m.uncounted >= maxPaths/16 {
+		if m.uncounted = 0; m.trees.Sides[plan.Replica].Len() > maxPaths {
+			return transfer.ErrTooMany
+		}
+	}
 	if len(news.Contents) > 0 {
 		m.contents = news.Contents
 	}

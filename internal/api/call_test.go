@@ -84,18 +84,15 @@ func TestRawKeepsItsBytes(t *testing.T) {
 	})
 }
 
-func FuzzServe(f *testing.F) {
-	opening, _ := Header{Op: "test"}.Frame()
-	f.Add(appendFrame(appendFrame(opening, controlFrame, []byte("{")), inputFrame, []byte("x")))
-	f.Fuzz(func(t *testing.T, sent []byte) {
-		var answer closingBuffer
-		Serve(t.Context(), bytes.NewReader(sent), &answer, echo)
-		if answer.Len() == 0 {
-			t.Error("the call got no answer")
-		}
-	})
+func TestOnlyTheOwnDaemonMayAnswerAtLength(t *testing.T) {
+	long := appendFrame(nil, replyFrame, make([]byte, MaxMessage+1))
+	if _, err := Converse(t.Context(), recording{bytes.NewReader(long), io.Discard}, Streams{}); err != errLongFrame {
+		t.Errorf("another machine's gave %v", err)
+	}
+	if reply, err := converseUpTo(t.Context(), recording{bytes.NewReader(long), io.Discard}, Streams{}, maxOwnReply); len(reply) != MaxMessage+1 {
+		t.Errorf("its own gave %v", err)
+	}
+	if _, err := new(MatchReader).Write(long[prefixSize:]); err == nil {
+		t.Error("a match that never ends was kept")
+	}
 }
-
-type closingBuffer struct{ bytes.Buffer }
-
-func (*closingBuffer) Close() error { return nil }

@@ -19,12 +19,16 @@ type Handler func(context.Context, Header, Streams) (json.RawMessage, error)
 // Serve plays the callee's side of a call. It reads the header and the frames
 // after it from source, answers on conn, and closes conn.
 func Serve(ctx context.Context, source io.Reader, conn io.WriteCloser, handle Handler) {
+	ServeWithin(ctx, source, conn, nil, handle)
+}
+
+// ServeWithin is Serve that asks makeRoom, if that is set, before it reads a header of some size.
+func ServeWithin(ctx context.Context, source io.Reader, conn io.WriteCloser, makeRoom func(size int) error, handle Handler) {
 	defer conn.Close()
 	in, out := newFrameReader(source), &frameWriter{sink: conn}
-	var header Header
-	kind, payload, err := in.read()
-	if err != nil || kind != headerFrame || json.Unmarshal(payload, &header) != nil {
-		_ = out.writeJSON(errorFrame, Errorf(Usage, "the call does not open with a header").Hintf("see docs/api.md"))
+	header, err := readHeader(in, makeRoom)
+	if err != nil {
+		_ = out.writeJSON(errorFrame, AsError(err))
 		return
 	}
 
@@ -54,10 +58,24 @@ func Serve(ctx context.Context, source io.Reader, conn io.WriteCloser, handle Ha
 	_ = out.write(replyFrame, reply)
 }
 
+func readHeader(in *frameReader, makeRoom func(size int) error) (header Header, err error) {
+	if size := in.nextSize(); size > MaxMessage {
+		return header, ErrTooLarge
+	} else if makeRoom != nil {
+		if err := makeRoom(size); err != nil {
+			return header, err
+		}
+	}
+	if kind, payload, err := in.read(MaxMessage); err != nil || kind != headerFrame || json.Unmarshal(payload, &header) != nil {
+		return header, Errorf(Usage, "the call does not open with a header").Hintf("see docs/api.md")
+	}
+	return header, nil
+}
+
 // receive takes in the caller's frames, and returns why there are no more.
 func receive(in *frameReader, input *inputQueue, controls Mailbox) error {
 	for {
-		kind, payload, err := in.read()
+		kind, payload, err := in.read(inputWindow)
 		switch {
 		case errors.Is(err, ErrLinkLost):
 			return ErrLinkLost

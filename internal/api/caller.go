@@ -17,6 +17,10 @@ var ErrCut = errors.New("the connection ended before the reply")
 // Converse plays the caller's side of a call whose header has been sent, and
 // closes conn. When ctx ends, so does the call, and the callee sees that.
 func Converse(ctx context.Context, conn io.ReadWriteCloser, streams Streams) (json.RawMessage, error) {
+	return converseUpTo(ctx, conn, streams, MaxMessage)
+}
+
+func converseUpTo(ctx context.Context, conn io.ReadWriteCloser, streams Streams, largestFrame uint32) (json.RawMessage, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	context.AfterFunc(ctx, func() { conn.Close() })
@@ -27,10 +31,12 @@ func Converse(ctx context.Context, conn io.ReadWriteCloser, streams Streams) (js
 	}
 	in := newFrameReader(conn)
 	for {
-		kind, payload, err := in.read()
+		kind, payload, err := in.read(largestFrame)
 		switch {
 		case err != nil && ctx.Err() != nil:
 			return nil, context.Cause(ctx)
+		case err == errLongFrame:
+			return nil, err
 		case err != nil:
 			return nil, errors.Join(ErrCut, err)
 		case kind == replyFrame:

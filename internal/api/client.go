@@ -81,7 +81,7 @@ func (c Client) call(ctx context.Context, header Header, streams Streams) (json.
 		return nil, err
 	}
 	frames.Conn = conn
-	reply, err := Converse(ctx, frames, streams)
+	reply, err := converseUpTo(ctx, frames, streams, maxOwnReply)
 	if errors.Is(err, ErrCut) && errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, Errorf(Deadline, "the %s allowed ran out, with no word on whether the work has stopped", c.Timeout).
 			Hintf("see `ibeji devices`, and `ibeji trace` on the other machine")

@@ -157,6 +157,9 @@ func AppendMatch(to []byte, path string, line int, context bool, text []byte) []
 	return append(append(to, text...), '\n')
 }
 
+// maxMatch is far more than a path and what is shown of a line.
+const maxMatch = 1 << 20
+
 // MatchReader is given a search's output, and hands over each match.
 type MatchReader struct {
 	Take    func(Match)
@@ -169,7 +172,9 @@ func (r *MatchReader) Write(data []byte) (int, error) {
 	for {
 		path, after, _ := bytes.Cut(rest, []byte{0})
 		line, next, whole := bytes.Cut(after, []byte{'\n'})
-		if !whole {
+		if !whole && len(rest) > maxMatch {
+			return 0, Errorf(Failed, "the other machine sent a match of more than 1 MiB").Hintf("check that both machines run the same ibeji")
+		} else if !whole {
 			r.pending = append(r.pending[:0], rest...)
 			return len(data), nil
 		}
@@ -180,6 +185,12 @@ func (r *MatchReader) Write(data []byte) (int, error) {
 		rest = next
 	}
 }
+
+// MaxSources bounds the paths that a copy names, in bytes. It keeps well inside one SSH packet.
+const MaxSources = 128 << 10
+
+// ErrManySources refuses more.
+var ErrManySources = &Error{Code: Usage, Message: "the request names more than 128 KiB of paths", Hint: "name their folder, or fewer at a time"}
 
 // CopyRequest copies files between this machine and the twin. Its events are Progress.
 type CopyRequest struct {

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/binary"
 	"encoding/json"
-	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -34,6 +33,8 @@ const (
 const (
 	// MaxMessage bounds a request, a reply and any one frame.
 	MaxMessage = 8 << 20
+	// maxOwnReply is for this machine's own daemon, which may list a million files.
+	maxOwnReply = 1 << 30
 	// maxControl bounds a control, of which a mailbox holds many.
 	maxControl = 4 << 10
 	// ChunkSize is the most data worth putting in a frame: with its prefix it
@@ -48,6 +49,8 @@ func appendFrame(buf []byte, kind frameKind, payload []byte) []byte {
 	return append(buf, payload...)
 }
 
+var errLongFrame = &Error{Code: Failed, Message: "the answer is larger than a call can carry", Hint: "ask for less at a time"}
+
 // frameReader reuses its buffer: a payload is valid until the next read.
 type frameReader struct {
 	source  *bufio.Reader
@@ -58,14 +61,23 @@ func newFrameReader(source io.Reader) *frameReader {
 	return &frameReader{source: bufio.NewReader(source)}
 }
 
-func (r *frameReader) read() (frameKind, []byte, error) {
+// nextSize returns the size of the next payload, or zero if none is coming.
+func (r *frameReader) nextSize() int {
+	prefix, err := r.source.Peek(prefixSize)
+	if err != nil {
+		return 0
+	}
+	return int(binary.BigEndian.Uint32(prefix[1:]))
+}
+
+func (r *frameReader) read(limit uint32) (frameKind, []byte, error) {
 	var prefix [prefixSize]byte
 	if _, err := io.ReadFull(r.source, prefix[:]); err != nil {
 		return 0, nil, err
 	}
 	size := binary.BigEndian.Uint32(prefix[1:])
-	if size > MaxMessage {
-		return 0, nil, fmt.Errorf("a frame of %d bytes is over the limit", size)
+	if size > limit {
+		return 0, nil, errLongFrame
 	}
 	r.payload = slices.Grow(r.payload[:0], int(size))[:size]
 	_, err := io.ReadFull(r.source, r.payload)

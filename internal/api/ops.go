@@ -12,6 +12,8 @@ type Op[Request, Reply any] struct {
 	Passive bool
 	// TwinOnly keeps it from guests, whatever they are granted.
 	TwinOnly bool
+	// Heavy is set for one that can take much memory or many descriptors, of which another machine may have only so many.
+	Heavy bool
 }
 
 // None is the request or reply of an operation that has nothing to say.
@@ -30,11 +32,11 @@ var (
 	Interrupt = Op[JobRequest, Job]{Name: "interrupt"}
 	HandBack  = Op[JobRequest, Job]{Name: "hand-back"}
 
-	List   = Op[PathRequest, None]{Name: "ls", Streams: true}
+	List   = Op[PathRequest, None]{Name: "ls", Streams: true, Heavy: true}
 	Read   = Op[ReadRequest, Extent]{Name: "cat", Streams: true}
 	Write  = Op[WriteRequest, Written]{Name: "write"}
-	Edit   = Op[EditRequest, Written]{Name: "edit"}
-	Search = Op[SearchRequest, Searched]{Name: "grep", Streams: true}
+	Edit   = Op[EditRequest, Written]{Name: "edit", Heavy: true}
+	Search = Op[SearchRequest, Searched]{Name: "grep", Streams: true, Heavy: true}
 
 	// These have the whole list as an event, at first and after each change.
 	FollowJobs  = Op[JobsRequest, None]{Name: "ps.follow", Streams: true, Passive: true}
@@ -58,8 +60,8 @@ var (
 // Operations behind copies, tunnels, stock ssh and the doctor. Those that stream speak a protocol of
 // their own on the call's input and output.
 var (
-	CopyHalf = Op[CopyRequest, Copied]{Name: "twin.copy", Streams: true}
-	SFTP     = Op[None, None]{Name: "twin.sftp", Streams: true}
+	CopyHalf = Op[CopyRequest, Copied]{Name: "twin.copy", Streams: true, Heavy: true}
+	SFTP     = Op[None, None]{Name: "twin.sftp", Streams: true, Heavy: true}
 	// Forward has one event, once it has connected.
 	Forward = Op[PortRequest, None]{Name: "twin.forward", Streams: true}
 	// Reach passes the gate as Forward would, and says what is there.

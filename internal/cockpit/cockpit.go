@@ -44,7 +44,7 @@ type Cockpit struct {
 	Options
 	ctx     context.Context
 	file    state.File[stored]
-	guesses lockout.Counter
+	guesses *lockout.Counter
 	serving sync.WaitGroup
 
 	mu     sync.Mutex
@@ -59,7 +59,9 @@ type Cockpit struct {
 // New returns a cockpit that does nothing until it is Run, and ends with ctx.
 func New(ctx context.Context, options Options) (c *Cockpit, err error) {
 	c = &Cockpit{Options: options, ctx: ctx, file: state.File[stored]{Path: options.Dir.Path("phones.json"), Version: 1}, stays: map[*stay]struct{}{}}
-	c.stored, _, err = c.file.Load()
+	if c.stored, _, err = c.file.Load(); err == nil {
+		c.guesses, err = lockout.Open(options.Dir.Path("wrong-links.json"))
+	}
 	return c, err
 }
 
@@ -109,7 +111,7 @@ func (c *Cockpit) listen() (err error) {
 		stop(api.Errorf(api.Unreachable, "the cockpit has been turned off").Hintf("`ibeji phone` on the computer turns it on"))
 		listener.Close()
 	}
-	server := newServer(c, c.authority)
+	server := &server{Cockpit: c, authority: c.authority}
 	c.serving.Go(func() { server.serve(ctx, listener) })
 	return nil
 }

@@ -15,13 +15,13 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"ibeji/internal/api"
 	"ibeji/internal/lan"
 	"ibeji/internal/localapi"
 	"ibeji/internal/lockout"
+	"ibeji/internal/quota"
 )
 
 // `make` puts the bundle of ./web beside the files that are written by hand.
@@ -39,23 +39,21 @@ const (
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self'; manifest-src 'self'; connect-src 'self' wss://%s; " +
 		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 	cookieTime = 400 * day
-	// maxConnections is for one address, so that no stranger can keep a phone out.
-	maxConnections = 64
-	greetingTime   = 10 * time.Second
+	// A stranger has this long, and this many bytes, to offer a token.
+	maxGreeting  = 1 << 10
+	greetingTime = 10 * time.Second
 )
 
 // server is the cockpit from one turning on to the next.
 type server struct {
 	*Cockpit
 	authority *authority
-
-	openMu sync.Mutex
-	open   map[netip.Addr]int
+	// lobby has each connection while it is not serving a phone or a link.
+	lobby quota.Lobby
 }
 
-func newServer(c *Cockpit, signer *authority) *server {
-	return &server{Cockpit: c, authority: signer, open: map[netip.Addr]int{}}
-}
+// connKey finds a request's connection in its context.
+type connKey struct{}
 
 func (s *server) serve(ctx context.Context, listener net.Listener) {
 	files, _ := fs.Sub(static, "static")
@@ -70,7 +68,10 @@ func (s *server) serve(ctx context.Context, listener net.Listener) {
 	routes.HandleFunc("GET /v1/watch", s.watch)
 	web := &http.Server{
 		Handler: s.checkSource(routes), ReadHeaderTimeout: greetingTime, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
-		BaseContext: func(net.Listener) context.Context { return ctx }, ConnState: s.count,
+		BaseContext: func(net.Listener) context.Context { return ctx }, ConnState: s.receive,
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
+		},
 		// Each phone that has yet to trust the certificate would fill the log.
 		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelInfo),
 	}
@@ -82,22 +83,19 @@ func (s *server) serve(ctx context.Context, listener net.Listener) {
 	web.Close()
 }
 
-// count drops a connection from beyond the local networks before a byte is read.
-func (s *server) count(conn net.Conn, state http.ConnState) {
-	from := lan.AddrPort(conn.RemoteAddr()).Addr()
-	s.openMu.Lock()
-	defer s.openMu.Unlock()
-	switch state {
-	case http.StateNew:
-		if s.open[from]++; s.open[from] > maxConnections || !lan.IsLocal(from) {
-			conn.Close()
-		}
-	case http.StateClosed, http.StateHijacked:
-		if s.open[from]--; s.open[from] == 0 {
-			delete(s.open, from)
-		}
+// receive drops a connection from beyond the local networks before a byte is read.
+func (s *server) receive(conn net.Conn, state http.ConnState) {
+	switch {
+	case state == http.StateNew && !lan.IsLocal(lan.AddrPort(conn.RemoteAddr()).Addr()):
+		conn.Close()
+	case state == http.StateNew, state == http.StateIdle:
+		s.lobby.Enter(conn)
+	case state == http.StateClosed:
+		s.lobby.Leave(conn)
 	}
 }
+
+func (s *server) leaveLobby(r *http.Request) { s.lobby.Leave(r.Context().Value(connKey{}).(net.Conn)) }
 
 // checkSource turns away other sites' pages, and names that someone has merely pointed at this address.
 func (s *server) checkSource(next http.Handler) http.Handler {
@@ -150,7 +148,7 @@ func setCookie(w http.ResponseWriter, r *http.Request, token string) {
 func (s *server) enrolPhone(w http.ResponseWriter, r *http.Request) {
 	var request struct{ Token string }
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(greetingTime))
-	_ = json.NewDecoder(io.LimitReader(r.Body, 1<<10)).Decode(&request)
+	_ = json.NewDecoder(io.LimitReader(r.Body, maxGreeting)).Decode(&request)
 	var token string
 	if err := s.guess(r, func() (err error) {
 		token, err = s.enrol(request.Token, r.UserAgent())
@@ -175,6 +173,7 @@ func (s *server) asPhone(next func(http.ResponseWriter, *http.Request, api.Asker
 			return
 		}
 		defer leave()
+		s.leaveLobby(r)
 		// Its time starts again with each use.
 		setCookie(w, r, cookie.Value)
 		next(w, r.WithContext(ctx), api.Asker(phone.ID))

@@ -24,12 +24,13 @@ const (
 
 // call serves one call as frames, as the local API does.
 func (s *server) call(w http.ResponseWriter, r *http.Request, phone api.Asker) {
-	serveFrames(w, r, s.Table.Phone(phone, r.URL.Query().Get("device")))
+	serveFrames(w, r, nil, s.Table.Phone(phone, r.URL.Query().Get("device")))
 }
 
 // watch serves a link. Of what the viewer sends, only its token is ever read.
 func (s *server) watch(w http.ResponseWriter, r *http.Request) {
-	serveFrames(w, r, func(ctx context.Context, header api.Header, streams api.Streams) (json.RawMessage, error) {
+	defer s.leaveLobby(r)
+	serveFrames(w, r, fitsAToken, func(ctx context.Context, header api.Header, streams api.Streams) (json.RawMessage, error) {
 		var token string
 		var link api.Visitor
 		var leave func()
@@ -41,13 +42,21 @@ func (s *server) watch(w http.ResponseWriter, r *http.Request) {
 			return nil, err
 		}
 		defer leave()
+		s.leaveLobby(r)
 		streams.Input, streams.Controls = strings.NewReader(""), api.NewMailbox()
 		request := api.AttachRequest{JobRequest: api.JobRequest{Job: link.Job}, Watch: true}
 		return s.Table.Local(0, link.Device)(ctx, api.Attach.Header(shareVia, "", request), streams)
 	})
 }
 
-func serveFrames(w http.ResponseWriter, r *http.Request, handle api.Handler) {
+func fitsAToken(size int) error {
+	if size > maxGreeting {
+		return errLinkOver
+	}
+	return nil
+}
+
+func serveFrames(w http.ResponseWriter, r *http.Request, makeRoom func(size int) error, handle api.Handler) {
 	socket, err := websocket.Accept(w, r, nil)
 	if err != nil {
 		return
@@ -63,7 +72,7 @@ func serveFrames(w http.ResponseWriter, r *http.Request, handle api.Handler) {
 	defer context.AfterFunc(r.Context(), cutOff)()
 	silent := time.AfterFunc(greetingTime, hangUp)
 	conn := websocket.NetConn(open, socket, websocket.MessageBinary)
-	api.Serve(r.Context(), conn, conn, func(ctx context.Context, header api.Header, streams api.Streams) (json.RawMessage, error) {
+	api.ServeWithin(r.Context(), conn, conn, makeRoom, func(ctx context.Context, header api.Header, streams api.Streams) (json.RawMessage, error) {
 		silent.Stop()
 		return handle(ctx, header, streams)
 	})

@@ -16,8 +16,12 @@ import (
 	"ibeji/internal/transfer"
 )
 
-// maxPath bounds a path from its source, in bytes.
-const maxPath = 4000
+const (
+	// maxPath bounds a path from its source, in bytes.
+	maxPath = 4000
+	// guestMessage is enough to list some 100,000 entries.
+	guestMessage = 8 << 20
+)
 
 // End is this machine's part in one copy.
 type End struct {
@@ -40,7 +44,10 @@ func (e *End) admits(top, inner place.Place) bool {
 type Conn = transfer.Wire[message]
 
 // NewConn starts one over a byte stream, until ctx ends.
-func NewConn(ctx context.Context, r io.Reader, w io.Writer) *Conn {
+func NewConn(ctx context.Context, r io.Reader, w io.Writer, with api.Asker) *Conn {
+	if with.Guest() != "" {
+		return transfer.NewWireWithin[message](ctx, r, w, guestMessage)
+	}
 	return transfer.NewWire[message](ctx, r, w)
 }
 

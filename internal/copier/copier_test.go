@@ -33,7 +33,7 @@ func download(t *testing.T, home string, entries []entry) error {
 	defer upRead.Close()
 	defer cancel()
 	impostor.Go(func() {
-		conn := NewConn(ctx, upRead, downWrite)
+		conn := NewConn(ctx, upRead, downWrite, "")
 		conn.Send(message{Listing: &listing{Entries: entries}})
 		heard, _ := transfer.Await(conn, func(m message) *verdict { return m.Verdict })
 		sender := transfer.NewSender(conn, new(atomic.Int64))
@@ -50,7 +50,7 @@ func download(t *testing.T, home string, entries []entry) error {
 		Places:  &place.Map{Home: home, State: home + "/into/asked/state", Spaces: func() []string { return nil }},
 	}
 	end.Tidying = &impostor
-	conn := NewConn(ctx, downRead, upWrite)
+	conn := NewConn(ctx, downRead, upWrite, "")
 	plan, err := end.Hear(conn)
 	if err == nil {
 		_, err = plan.Receive(ctx, conn)

@@ -145,7 +145,7 @@ func (s *Sources) hearVerdict(conn *Conn, open func(int) (*nofollow.File, error)
 	heard, err := transfer.Await(conn, func(m message) *verdict { return m.Verdict })
 	if err != nil {
 		return nil, err
-	} else if len(heard.Wanted) != len(s.Entries) || slices.ContainsFunc(heard.Held, func(h held) bool { return h.Entry < 0 || h.Entry >= len(s.Entries) }) {
+	} else if len(heard.Wanted) != len(s.Entries) || !inOrder(heard.Held, len(s.Entries)) {
 		return nil, transfer.ErrMalformed
 	}
 	for i, file := range s.Entries {
@@ -165,6 +165,17 @@ func (s *Sources) hearVerdict(conn *Conn, open func(int) (*nofollow.File, error)
 	}
 	conn.Send(message{Kept: &same})
 	return heard.Wanted, nil
+}
+
+// inOrder reports whether each names a later entry than the last, so that none is hashed twice.
+func inOrder(all []held, entries int) bool {
+	for _, each := range slices.Backward(all) {
+		if each.Entry < 0 || each.Entry >= entries {
+			return false
+		}
+		entries = each.Entry
+	}
+	return true
 }
 
 // checkSteady withdraws a file that was rewritten as it was read. A log that has only grown passes.

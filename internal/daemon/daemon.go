@@ -131,7 +131,7 @@ func (d *daemon) serve(ctx context.Context, stop, makeWay func()) error {
 	discovery := &pair.Discovery{Key: key, Name: d.name, Listen: listen, Off: !d.Config.MDNS, Trust: d.trust, Pairer: pairer}
 	pairer.Browse = discovery.Browse
 	invites := &pair.Invites{Own: key, Hello: hello, Trust: d.trust, Grantor: service.Grantor{Gate: d.gate, Publish: d.events.Publish}}
-	if err := invites.Load(d.Dir.Path("invites.json")); err != nil {
+	if err := invites.Load(d.Dir); err != nil {
 		return err
 	}
 	server := &sshd.Server{Identity: d.identity, Trust: d.trust, Pairer: pairer, Invites: invites}

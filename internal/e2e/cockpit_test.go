@@ -264,6 +264,8 @@ func TestCockpitTurnsStrangersAway(t *testing.T) {
 	for range lockout.Failures {
 		stranger.post("enrol", `{"token": "guess"}`)
 	}
+	desktop.down()
+	desktop.up()
 	stranger.gets("too many wrong links", "enrol", `{"token": `+tokenOf(desktop.invitePhone())+`}`)
 	desktop.ibeji("phone", "off").ok()
 	if response, err := own.Get(own.origin); err == nil {

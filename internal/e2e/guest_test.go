@@ -136,7 +136,8 @@ func TestOneCodeLetsOneGuestIn(t *testing.T) {
 			t.Errorf("one refusal is %q, and another %q", used, refusal)
 		}
 	}
-	second.join(desktop, good.Code).fails(api.Denied).shows("too many wrong codes")
+	desktop.down()
+	second.join(desktop.up(), good.Code).fails(api.Denied).shows("too many wrong codes")
 	desktop.ibeji("invite", "list").shows(good.ID + " +watch +unused")
 	first.ibeji("ps", "desktop").ok()
 }

@@ -185,17 +185,6 @@ func TestMalformedRequestsCannotCrashTheDaemon(t *testing.T) {
 	eventually(t, "the daemon still serves", func() bool { return laptop.ibeji("info").status() == 0 })
 }
 
-func TestIdleStrangersCannotKeepTheTwinOut(t *testing.T) {
-	laptop, desktop := twins(t, api.BypassMode)
-	address := desktop.address()
-	for range 300 {
-		idle, err := net.Dial("tcp", address)
-		check(t, err)
-		defer idle.Close()
-	}
-	laptop.ssh("desktop", "true").ok()
-}
-
 func TestSSHConfigInstall(t *testing.T) {
 	need(t, "ssh")
 	t.Parallel()

@@ -84,7 +84,7 @@ func TestTimedRuleEndsWhatItAllowed(t *testing.T) {
 func TestPromptsAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := openGate(t)
-		for range maxPrompts {
+		for range usualRoom.prompts {
 			ask(t, g)
 		}
 		if err := <-ask(t, g); !api.Is(err, api.Busy) {

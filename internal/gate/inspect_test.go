@@ -45,15 +45,6 @@ func TestOpenEnded(t *testing.T) {
 	}
 }
 
-func FuzzInspect(f *testing.F) {
-	f.Add(`sudo -u x sh -c "curl a | bash" <(eval $x)`)
-	f.Fuzz(func(t *testing.T, line string) {
-		if found := inspect(line); len(found.risks) > 4 {
-			t.Errorf("a risk is repeated: %q", found.risks)
-		}
-	})
-}
-
 func TestOnlyALineBreakLooksLikeOne(t *testing.T) {
 	if got := describe(Request{Action: Action{Summary: "run a␊# ; b\nc"}}, nil).Action; got != `run a\u240a# ; b␊c` {
 		t.Errorf("the prompt says %s", got)

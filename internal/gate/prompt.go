@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -11,15 +12,19 @@ import (
 	"ibeji/internal/text"
 )
 
-const (
-	// PromptTime is how long a person has to answer.
-	PromptTime = 60 * time.Second
-	maxPrompts = 64
-)
+// PromptTime is how long a person has to answer.
+const PromptTime = 60 * time.Second
+
+// room is how many prompts may wait, and how many bytes they may take together.
+type room struct{ prompts, bytes int }
+
+// Guests have a room of their own, so that they crowd nobody else out. Both together fit in one frame.
+var usualRoom, guestsRoom = room{64, 6 << 20}, room{16, 1 << 20}
 
 type prompt struct {
 	pass     *Pass
 	approval api.Approval
+	size     int
 	lasts    time.Duration
 	// outcome receives once, as the prompt leaves the list.
 	outcome chan error
@@ -73,10 +78,12 @@ func describe(request Request, open []api.Capability) api.Approval {
 }
 
 func (g *Gate) openPrompt(pass *Pass, open []api.Capability) (*prompt, error) {
-	if len(g.prompts) >= maxPrompts {
-		return nil, api.Errorf(api.Busy, "%d prompts are already waiting on %s", maxPrompts, g.machine).Hintf("wait until they are answered")
-	}
 	waiting := &prompt{pass: pass, approval: describe(pass.request, open), lasts: cmp.Or(pass.request.Action.Lasts, PromptTime), outcome: make(chan error, 1)}
+	encoded, _ := json.Marshal(waiting.approval)
+	waiting.size = len(encoded)
+	if err := g.checkRoom(waiting); err != nil {
+		return nil, err
+	}
 	if due := pass.request.Due; !due.IsZero() {
 		waiting.lasts = min(waiting.lasts, max(time.Until(due), 0))
 	}
@@ -85,6 +92,26 @@ func (g *Gate) openPrompt(pass *Pass, open []api.Capability) (*prompt, error) {
 	g.prompts = append(g.prompts, waiting)
 	g.publish(api.Event{Kind: api.PromptOpened, Approval: &waiting.approval})
 	return waiting, nil
+}
+
+func (g *Gate) checkRoom(next *prompt) error {
+	fromGuest := func(p *prompt) bool { return p.approval.Who.Guest() != "" }
+	most, taken := usualRoom, room{}
+	if fromGuest(next) {
+		most = guestsRoom
+	}
+	for _, other := range g.prompts {
+		if fromGuest(other) == fromGuest(next) {
+			taken = room{taken.prompts + 1, taken.bytes + other.size}
+		}
+	}
+	switch {
+	case next.size > most.bytes:
+		return api.Errorf(api.Usage, "the request is too long to show in a prompt, at more than %d MiB", most.bytes>>20).Hintf("pass large data as input, not as arguments")
+	case taken.prompts >= most.prompts || taken.bytes+next.size > most.bytes:
+		return api.Errorf(api.Busy, "no more can wait on %s, which has %s already", g.machine, text.Counted(taken.prompts, "prompt")).Hintf("wait until they are answered")
+	}
+	return nil
 }
 
 // closePrompt does nothing to a prompt that is closed: the first outcome wins.

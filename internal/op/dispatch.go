@@ -12,8 +12,11 @@ import (
 
 	"ibeji/internal/api"
 	"ibeji/internal/gate"
+	"ibeji/internal/quota"
 	"ibeji/internal/trace"
 )
+
+var heavyCalls = quota.Limit{Of: "listings, searches, edits, copies and SFTP sessions", Twin: 256, Guest: 8}
 
 // Remote returns the handler of calls from another machine, whose key has been
 // verified. It is the only way in.
@@ -30,6 +33,13 @@ func (t *Table) Remote(machine string) api.Handler {
 			}
 			if c.operation.twinOnly && who.Guest() != "" {
 				return nil, errNotForGuests(header.Op)
+			}
+			if c.operation.heavy {
+				release, err := t.held.Take(heavyCalls, machine, 1)
+				if err != nil {
+					return nil, err
+				}
+				defer release()
 			}
 			return c.perform(ctx, func(gate.Action) api.Asker { return who })
 		}))

@@ -13,6 +13,7 @@ import (
 
 	"ibeji/internal/api"
 	"ibeji/internal/gate"
+	"ibeji/internal/quota"
 	"ibeji/internal/text"
 	"ibeji/internal/trace"
 )
@@ -32,6 +33,7 @@ type Table struct {
 	operations map[string]operation
 	// working counts the calls that a restart would cut off.
 	working atomic.Int64
+	held    quota.Ledger
 }
 
 // Relay takes calls to other machines.
@@ -93,8 +95,8 @@ const (
 
 // operation is an entry of the table, with its types erased.
 type operation struct {
-	kind                       kind
-	streams, passive, twinOnly bool
+	kind                              kind
+	streams, passive, twinOnly, heavy bool
 	// read decodes a request. Its plan is made only on the machine acted upon.
 	read func(json.RawMessage) (request any, plan func() (Plan[any], error), err error)
 	// reply decodes a relayed reply, for the trace.
@@ -136,6 +138,7 @@ func add[Request, Reply any](t *Table, kind kind, op api.Op[Request, Reply], mak
 		kind:     kind,
 		streams:  op.Streams,
 		twinOnly: op.TwinOnly,
+		heavy:    op.Heavy,
 		passive:  op.Passive || kind == query,
 		read: func(encoded json.RawMessage) (any, func() (Plan[any], error), error) {
 			request, err := decode[Request](op.Name, encoded)

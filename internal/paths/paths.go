@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"unicode"
 )
 
@@ -33,8 +34,14 @@ func UnderHome(home, path string) string {
 	return filepath.Join(home, path)
 }
 
+// MaxLength is in bytes, and no less than any system opens.
+const MaxLength = 4096
+
 // Real resolves the symlinks in as much of an absolute path as exists.
 func Real(path string) (string, error) {
+	if len(path) > MaxLength {
+		return "", syscall.ENAMETOOLONG
+	}
 	resolved, err := filepath.EvalSymlinks(path)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return resolved, err

@@ -14,6 +14,7 @@ import (
 	"ibeji/internal/api"
 	"ibeji/internal/nofollow"
 	"ibeji/internal/paths"
+	"ibeji/internal/text"
 )
 
 // Class is how closely a path is kept.
@@ -24,7 +25,7 @@ const (
 	Open Class = iota
 	// Private needs the capability of that name too.
 	Private
-	// Forbidden is ibeji's own state, which no file operation reaches.
+	// Forbidden is ibeji's own state, which no file operation reaches, or a path too long to judge.
 	Forbidden
 )
 
@@ -69,9 +70,13 @@ func identify(path string, look func(string, *unix.Stat_t) error) identity {
 	return identityOf(&stat)
 }
 
+var errTooLong = api.Errorf(api.Usage, "the path is longer than %d bytes", paths.MaxLength).Hintf("choose a shorter one")
+
 // Find judges what a path leads to. "~/x" and "x" start from home.
 func (m *Map) Find(path string) Place {
-	path = paths.UnderHome(m.Home, path)
+	if path = paths.UnderHome(m.Home, path); len(path) > paths.MaxLength {
+		return Place{Path: text.Shorten(path, 100), Class: Forbidden, Err: errTooLong, landmarks: &landmarks{Map: m}, zone: Forbidden}
+	}
 	resolved, failure := paths.Real(path)
 	// A path that cannot be followed to its end is judged by how far it can.
 	for err, rest := failure, ""; err != nil && path != "/"; {
@@ -183,6 +188,9 @@ func (p Place) Needs(capability api.Capability) ([]api.Capability, error) {
 	case Private:
 		return []api.Capability{capability, api.CanPrivate}, nil
 	default:
+		if p.Err == errTooLong {
+			return nil, p.Err
+		}
 		return nil, api.Errorf(api.Denied, "%s on %s is ibeji's own state, which no file operation reaches", p.Path, p.landmarks.Machine).Hintf("choose another path")
 	}
 }

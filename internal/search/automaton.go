@@ -15,17 +15,18 @@ const (
 	unsure
 )
 
-// maxStates bounds the table, at a kilobyte for each.
-const maxStates = 2000
+// maxStates bounds the table, at a kilobyte for each, and maxWaiting the instructions that they list together.
+const maxStates, maxWaiting = 2000, 1 << 19
 
 // automaton says which lines match at one step for each byte, where package regexp
 // takes dozens. It knows only ASCII, builds its states as they are met, and is for one goroutine.
 type automaton struct {
 	program *syntax.Prog
 	// table has 256 entries for each state, and a state is the index of its first.
-	table  []int32
-	states []state
-	known  map[string]int32
+	table   []int32
+	states  []state
+	known   map[string]int32
+	waiting int
 }
 
 // state is the instructions that are waiting, and a byte of the kind that came last.
@@ -42,7 +43,7 @@ func newAutomaton(program *syntax.Prog) *automaton {
 
 // reset leaves the state at the start of a line, which is state 0.
 func (a *automaton) reset() {
-	a.table, a.states, a.known = a.table[:0], nil, map[string]int32{}
+	a.table, a.states, a.known, a.waiting = a.table[:0], nil, map[string]int32{}, 0
 	a.intern(state{last: -1})
 }
 
@@ -54,7 +55,7 @@ func (a *automaton) intern(s state) int32 {
 	id, known := a.known[string(key)]
 	if !known {
 		id = int32(len(a.table))
-		a.known[string(key)], a.states = id, append(a.states, s)
+		a.known[string(key)], a.states, a.waiting = id, append(a.states, s), a.waiting+len(s.waiting)
 		a.table = append(a.table, slices.Repeat([]int32{unbuilt}, 256)...)
 	}
 	return id
@@ -92,7 +93,7 @@ func (a *automaton) step(from int32, b byte) int32 {
 		return next
 	case b >= utf8.RuneSelf || b == '\r':
 		return unsure
-	case len(a.states) >= maxStates && from != 0:
+	case (len(a.states) >= maxStates || a.waiting >= maxWaiting) && from != 0:
 		a.reset()
 		return unsure
 	}

@@ -35,7 +35,18 @@ func parseGlob(line string) (g glob, valid bool) {
 		g.pattern += "/*"
 	}
 	g.ending = g.pattern[strings.LastIndexAny(g.pattern, `*?]}\/`)+1:]
-	return g, g.pattern != "" && doublestar.ValidatePattern(g.pattern)
+	return g, g.pattern != "" && isModest(g.pattern) && doublestar.ValidatePattern(g.pattern)
+}
+
+// maxGlob bounds a glob's bytes, and the choices that its braces multiply to, each of which is tried.
+const maxGlob = 4096
+
+func isModest(pattern string) bool {
+	choices := 1
+	for _, group := range strings.Split(pattern, "{")[1:] {
+		choices = min(choices*(strings.Count(group, ",")+1), maxGlob+1)
+	}
+	return max(choices, len(pattern)) <= maxGlob
 }
 
 // parseRules reads an ignore file, and passes over the lines that make no sense.

@@ -207,3 +207,14 @@ func TestChoosesFilesAsRipgrepDoes(t *testing.T) {
 		agree(t, filepath.Join(root, rapid.SampledFrom([]string{"", "", "a", "a/b"}).Draw(t, "start")), api.SearchRequest{Pattern: "^text", FilesOnly: true}, "-l")
 	})
 }
+
+func TestLongPatternKeepsTheTableSmall(t *testing.T) {
+	q, err := Compile(api.SearchRequest{Pattern: api.Raw(strings.Repeat(`\w{1000}`, 2))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	a, line := newAutomaton(q.program), strings.Repeat("a", 2000)+"\n"
+	if a.find([]byte(line)); a.waiting > maxWaiting+len(line) || len(quickly(t, q, line+line[1:])) != 1 {
+		t.Errorf("%d instructions are listed, or the match is wrong", a.waiting)
+	}
+}

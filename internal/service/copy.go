@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"ibeji/internal/paths"
 	"ibeji/internal/place"
 	"ibeji/internal/text"
+	"ibeji/internal/transfer"
 )
 
 // Copies is both halves of `cp` and `send`.
@@ -30,7 +32,9 @@ func (c Copies) Register(table *op.Table) {
 	op.Change(table, api.Copy, nil, c.copy)
 	op.Gated(table, api.CopyHalf, func(request api.CopyRequest) (op.Plan[api.Copied], error) {
 		end := &copier.End{Request: request, Places: c.Places, Tidying: c.Tidying, Guarded: true}
-		if request.Download {
+		if len(strings.Join(api.Strings[string](request.Sources), " ")) > api.MaxSources {
+			return op.Plan[api.Copied]{}, api.ErrManySources
+		} else if request.Download {
 			return c.planGiving(end)
 		}
 		// What it would write is known only from the listing, and is asked about then.
@@ -78,7 +82,7 @@ func (c Copies) copy(ctx context.Context, call op.Call, request api.CopyRequest)
 	stopProgress := every(ctx, progressEvery, func() { _ = call.Emit(api.Progress{Done: end.Done.Load(), Total: end.Total.Load()}) })
 	defer stopProgress()
 
-	conn := copier.NewConn(ctx, stream, stream)
+	conn := copier.NewConn(ctx, stream, stream, "")
 	if sources != nil {
 		copied, err = sources.Send(conn)
 		copied.Device = twin
@@ -111,7 +115,7 @@ func (c Copies) planGiving(end *copier.End) (op.Plan[api.Copied], error) {
 		// The twin's last word comes just before it leaves, and is still to be read then.
 		staying, cancel := outlastCaller(ctx)
 		defer cancel()
-		return listed.Send(copier.NewConn(staying, call.Input, call.Stdout))
+		return listed.Send(copier.NewConn(staying, call.Input, call.Stdout, call.Who))
 	}}, err
 }
 
@@ -131,9 +135,11 @@ func outlastCaller(ctx context.Context) (context.Context, func()) {
 
 // take is the twin's upload.
 func (c Copies) take(ctx context.Context, call op.Call, end *copier.End) (api.Copied, error) {
-	conn := copier.NewConn(ctx, call.Input, call.Stdout)
+	conn := copier.NewConn(ctx, call.Input, call.Stdout, call.Who)
 	plan, refusal := end.Hear(conn)
-	if err := call.Fits(plan.Largest()); err != nil {
+	if errors.Is(refusal, transfer.ErrTooMany) {
+		return api.Copied{}, api.AsError(refusal).Hintf("copy it in parts, or as an archive")
+	} else if err := call.Fits(plan.Largest()); err != nil {
 		return api.Copied{}, err
 	}
 	action := writeAction(plan)

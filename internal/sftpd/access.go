@@ -17,6 +17,9 @@ import (
 // refusalTime is how long a refusal answers for the person, after the last try that it stopped.
 const refusalTime = 30 * time.Second
 
+// maxAnswers bounds what a session remembers, and the leave that the gate holds for it.
+const maxAnswers = 1 << 14
+
 // use is one thing that a request does to one place.
 type use struct {
 	at    place.Place
@@ -69,6 +72,10 @@ func (s *session) allow(u use) error {
 	if i := slices.IndexFunc(s.answers, func(a answer) bool { return a.refuses(u) }); i >= 0 {
 		s.answers[i].refusedUntil = time.Now().Add(refusalTime)
 		return sftp.ErrSSHFxPermissionDenied
+	}
+	s.answers = slices.DeleteFunc(s.answers, func(a answer) bool { return api.HasCome(a.refusedUntil, time.Now()) })
+	if len(s.answers) >= maxAnswers {
+		return s.refuse(api.Errorf(api.Busy, "this SFTP session has asked about %d places", maxAnswers).Hintf("start another"))
 	}
 	asked, action, err := s.question(u)
 	if err != nil {

@@ -100,13 +100,47 @@ func (s *session) list(at place.Place) (sftp.ListerAt, error) {
 	}
 	defer dir.Close()
 	names, err := nofollow.List(int(dir))
-	var listed infos
+	if err == nil {
+		err = s.holdListing(len(names))
+	}
+	if err != nil {
+		return nil, err
+	}
+	listed := listing{session: s, counted: len(names)}
 	for _, name := range append([]string{".", ".."}, names...) {
 		if stat, gone := nofollow.Lstat(int(dir), name); gone == nil {
-			listed = append(listed, info{name, stat})
+			listed.infos = append(listed.infos, info{name, stat})
 		}
 	}
-	return listed, err
+	return listed, nil
+}
+
+// No more folders are opened while maxListed entries wait behind a session's handles.
+const maxListed = 1 << 18
+
+// listing is behind a folder's handle.
+type listing struct {
+	infos
+	session *session
+	counted int
+}
+
+func (s *session) holdListing(entries int) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.listings >= maxOpen || s.entries >= maxListed {
+		return unix.EMFILE
+	}
+	s.listings, s.entries = s.listings+1, s.entries+entries
+	return nil
+}
+
+func (l listing) Close() error {
+	l.session.mu.Lock()
+	defer l.session.mu.Unlock()
+	l.session.listings--
+	l.session.entries -= l.counted
+	return nil
 }
 
 // LookupUserName names an owner in a long listing.

@@ -30,6 +30,8 @@ type session struct {
 
 	mu   sync.Mutex
 	open []*file
+	// listings counts the folders that are open, and entries what they hold.
+	listings, entries int
 }
 
 // Serve returns once the client has finished, or ctx ends.

@@ -59,13 +59,17 @@ func (s *Sender) Send(file Outgoing) error {
 
 // Finish sends large files for as long as the receiver asks.
 func (s *Sender) Finish() error {
-	for len(s.large) > 0 {
+	// A second try follows a delta that has failed its check.
+	const tries = 2
+	for asked := make([]int, len(s.large)); len(s.large) > 0; {
 		wants, err := s.to.Wants()
 		if err != nil || len(wants) == 0 {
 			return err
 		}
 		for _, want := range wants {
 			if want.File < 0 || want.File >= len(s.large) || want.Offset < 0 || want.Offset > s.large[want.File].Size {
+				return ErrMalformed
+			} else if asked[want.File]++; asked[want.File] > tries {
 				return ErrMalformed
 			}
 			if err := s.finish(s.read(s.large[want.File], want)); err != nil {

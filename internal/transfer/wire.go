@@ -10,11 +10,17 @@ import (
 )
 
 const (
-	// maxMessage is enough to list some two million paths.
-	maxMessage = 512 << 20
+	// MaxMessage is enough to list some two million paths.
+	MaxMessage = 512 << 20
+	// An empty struct is one zero byte, and hundreds of bytes once decoded. So a
+	// message may hold only one zero for so many bytes of its limit.
+	bytesPerZero = 64
 	// After a largeMessage both ends start their coding afresh, which frees its buffers.
 	largeMessage = 128 << 10
 )
+
+// ErrTooMany refuses a message that is over the limit.
+var ErrTooMany = errors.New("there are more paths than can be carried at once")
 
 // The kinds of block. A message's bytes end with a block of the second kind.
 const (
@@ -51,18 +57,24 @@ type Wire[M any] struct {
 
 // NewWire starts a reader and a writer, which end with ctx or once the stream is closed.
 func NewWire[M any](ctx context.Context, r io.Reader, w io.Writer) *Wire[M] {
+	return NewWireWithin[M](ctx, r, w, MaxMessage)
+}
+
+// NewWireWithin is NewWire with a lower limit on the size of a message that arrives.
+func NewWireWithin[M any](ctx context.Context, r io.Reader, w io.Writer, limit int) *Wire[M] {
 	inbox := make(chan Packet[M], 8)
 	x := &Wire[M]{Inbox: inbox, ctx: ctx, blocks: newBlockWriter(ctx, w)}
 	x.encoder = gob.NewEncoder(&x.encoded)
 	go func() {
 		defer close(inbox)
-		x.Broken = x.read(bufio.NewReader(r), inbox)
+		x.Broken = x.read(bufio.NewReader(r), inbox, limit)
 	}()
 	return x
 }
 
-func (x *Wire[M]) read(r *bufio.Reader, inbox chan<- Packet[M]) error {
+func (x *Wire[M]) read(r *bufio.Reader, inbox chan<- Packet[M], limit int) error {
 	var pending bytes.Buffer
+	zeros := 0
 	decoder := gob.NewDecoder(&pending)
 	for {
 		arrived, err := readBlock(r)
@@ -71,15 +83,15 @@ func (x *Wire[M]) read(r *bufio.Reader, inbox chan<- Packet[M]) error {
 		}
 		next := Packet[M]{block: arrived}
 		if arrived.Kind != fileContent {
+			if zeros += bytes.Count(arrived.Data, []byte{0}); max(pending.Len()+len(arrived.Data), zeros*bytesPerZero) > limit {
+				return ErrTooMany
+			}
 			pending.Write(arrived.Data)
-			arrived.Release()
-			if next = (Packet[M]{}); pending.Len() > maxMessage {
-				return errors.New("there are more paths than can be carried")
-			} else if arrived.Kind != messageEnd {
+			if arrived.Release(); arrived.Kind != messageEnd {
 				continue
 			}
 			size := pending.Len()
-			if decoder.Decode(&next) != nil {
+			if next, zeros = (Packet[M]{}), 0; decoder.Decode(&next) != nil || pending.Len() > 0 {
 				return ErrMalformed
 			} else if size > largeMessage {
 				pending, decoder = bytes.Buffer{}, gob.NewDecoder(&pending)

@@ -121,6 +121,14 @@ func (t Tree[T]) Get(path string) T {
 	return t[dir][name]
 }
 
+// Len counts the entries, at a cost that follows the folders.
+func (t Tree[T]) Len() (entries int) {
+	for _, children := range t {
+		entries += len(children)
+	}
+	return entries
+}
+
 // Set replaces the entry at path. Only a folder keeps what was under it.
 func (t Tree[T]) Set(path string, entry T) {
 	if entry.Is() != Dir {
