@@ -203,10 +203,22 @@ func (k *Keeper) ids() []string {
 	return ids
 }
 
+// describe tells of a job whose record is damaged or newer as one that failed for that reason.
+func (k *Keeper) describe(ctx context.Context, id string) (record Record, found bool) {
+	record, err := k.handle(id).Describe(ctx)
+	if !api.Is(err, api.BadState) {
+		return record, err == nil
+	}
+	if info, missing := os.Stat(k.held(id).dir); missing == nil {
+		return Record{Job: api.Job{ID: id, Started: info.ModTime(), Ended: info.ModTime(), Failure: api.AsError(err)}}, true
+	}
+	return record, false
+}
+
 // List returns every job, oldest first.
 func (k *Keeper) List(ctx context.Context) (records []Record) {
 	for _, id := range k.ids() {
-		if record, err := k.handle(id).Describe(ctx); err == nil {
+		if record, found := k.describe(ctx, id); found {
 			records = append(records, record)
 		}
 	}
@@ -225,9 +237,8 @@ func Detached(ctx context.Context, dir state.Dir) (jobs []api.Job) {
 // Find returns a job by its ID, or a running shell by its name.
 func (k *Keeper) Find(ctx context.Context, name string) (Handle, Record, bool) {
 	if api.IsJobID(name) {
-		h := k.handle(name)
-		if record, err := h.Describe(ctx); err == nil {
-			return h, record, true
+		if record, found := k.describe(ctx, name); found {
+			return k.handle(name), record, true
 		}
 	}
 	for _, record := range k.List(ctx) {
