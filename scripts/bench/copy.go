@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"ibeji/internal/api"
 	"ibeji/internal/text"
 )
 
@@ -33,19 +34,10 @@ func (l *lab) scpCopies(ctx context.Context) copier {
 	}
 }
 
-func shell(ctx context.Context, script string, args ...string) error {
-	if output, err := exec.CommandContext(ctx, "sh", append([]string{"-c", script, "sh"}, args...)...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w: %.500s", script, err, output)
-	}
-	return nil
-}
-
-// randomFiles makes a file of random bytes, and one with a mebibyte more in its middle.
-func (l *lab) randomFiles(ctx context.Context, mebibytes int) (plain, grown string, err error) {
-	plain, grown = filepath.Join(l.laptop.Home, "plain"), filepath.Join(l.laptop.Home, "grown")
-	half := fmt.Sprint(mebibytes<<19 + 12345)
-	return plain, grown, shell(ctx, `head -c "$3"M /dev/urandom >"$1" &&
-		{ head -c "$4" "$1"; head -c 1M /dev/urandom; tail -c +$(($4 + 1)) "$1"; } >"$2"`, plain, grown, fmt.Sprint(mebibytes), half)
+// grow returns a copy of a file with a mebibyte more in its middle.
+func grow(ctx context.Context, plain string) (string, error) {
+	return plain + "-grown", shell(ctx, `half=$(($(wc -c <"$1") / 2 + 12345))
+		{ head -c $half "$1"; head -c 1M /dev/urandom; tail -c +$((half + 1)) "$1"; } >"$1-grown"`, plain)
 }
 
 // copying times a copy, over the file old if there is one, and then checks it.
@@ -64,12 +56,35 @@ func (l *lab) copying(ctx context.Context, command copier, from, old string) tri
 	}
 }
 
+// copyingAnew times a copy of a file or folder to where there is nothing yet, and then checks it.
+func (l *lab) copyingAnew(ctx context.Context, command copier, from string) trial {
+	if info, err := os.Stat(from); err == nil && !info.IsDir() {
+		return l.copying(ctx, command, from, "")
+	}
+	return func() (time.Duration, error) {
+		// Each copy stays to the end: a disk that has just freed many inodes is slow to give out more.
+		to := filepath.Join(l.desktop.Home, "copy-"+api.NewID())
+		syscall.Sync()
+		cmd, began := command(from, to), time.Now()
+		if output, err := cmd.CombinedOutput(); err != nil {
+			return 0, fmt.Errorf("%s: %w: %.500s", cmd, err, output)
+		}
+		took := time.Since(began)
+		_, _ = api.RemoveSpace.Call(ctx, l.laptop.Client(), api.SpaceRequest{Name: filepath.Base(from)})
+		return took, errors.Join(sameTrees(ctx, from, to), uncache(to))
+	}
+}
+
+func sameTrees(ctx context.Context, a, b string) error {
+	return shell(ctx, `diff -rq --no-dereference -x .git "$1" "$2"`, a, b)
+}
+
 func compareCopies(ctx context.Context, l *lab, rounds int, peer string, theirs copier) (result, error) {
-	plain, _, err := l.randomFiles(ctx, 1024)
+	plain, err := l.plant(ctx, l.laptop, randomFile(1024))
 	if err != nil {
 		return result{}, err
 	}
-	return compare(rounds, l.copying(ctx, l.ibejiCopies(ctx), plain, ""), peer, l.copying(ctx, theirs, plain, ""))
+	return l.compare(rounds, l.copying(ctx, l.ibejiCopies(ctx), plain, ""), peer, l.copying(ctx, theirs, plain, ""))
 }
 
 func copyBesideRsync(ctx context.Context, l *lab) (result, error) {
@@ -84,21 +99,24 @@ func copyShaped(ctx context.Context, l *lab) (result, error) {
 	if err := l.shape(ctx, "1gbit"); err != nil {
 		return result{}, err
 	}
-	return compareCopies(ctx, l, 3, "scp", l.scpCopies(ctx))
+	// The link sets the pace, and one round is like another.
+	return compareCopies(ctx, l, 1, "scp", l.scpCopies(ctx))
 }
 
 func copyAgain(ctx context.Context, l *lab) (result, error) {
-	plain, grown, err := l.randomFiles(ctx, 1024)
-	if err != nil {
+	plain, err := l.plant(ctx, l.laptop, randomFile(1024))
+	grown, growErr := grow(ctx, plain)
+	if err = errors.Join(err, growErr); err != nil {
 		return result{}, err
 	}
-	return compare(5, l.copying(ctx, l.ibejiCopies(ctx), grown, plain), "rsync", l.copying(ctx, l.rsyncCopies(ctx), grown, plain))
+	return l.compare(5, l.copying(ctx, l.ibejiCopies(ctx), grown, plain), "rsync", l.copying(ctx, l.rsyncCopies(ctx), grown, plain))
 }
 
 // copyMemory is the most that either daemon holds, for a whole file and then for a delta.
 func copyMemory(ctx context.Context, l *lab) (result, error) {
-	plain, grown, err := l.randomFiles(ctx, 4096)
-	if err == nil {
+	plain, err := l.plant(ctx, l.laptop, randomFile(4096))
+	grown, growErr := grow(ctx, plain)
+	if err = errors.Join(err, growErr); err == nil {
 		_, err = l.copying(ctx, l.ibejiCopies(ctx), plain, "")()
 	}
 	if err == nil {
@@ -108,34 +126,20 @@ func copyMemory(ctx context.Context, l *lab) (result, error) {
 	return result{ours: single(peak, "MB")}, errors.Join(err, peakErr)
 }
 
-func copyTree(ctx context.Context, l *lab) (result, error) {
-	tree, err := l.plantTree(ctx, 1)
-	if err != nil {
-		return result{}, err
-	}
-	// The tree has test keys, which tar takes too.
-	ours := func(to string) *exec.Cmd { return l.client(ctx, "ibeji", "cp", "-r", "--private", tree, "desktop:"+to) }
-	theirs := func(to string) *exec.Cmd {
-		return l.client(ctx, "sh", "-c", fmt.Sprintf("tar -C %s -c . | %s", text.Quote(tree), l.sshLine(fmt.Sprintf("mkdir %s && tar -C %[1]s -x", text.Quote(to)))))
-	}
-	return compare(9, l.firstSync(ctx, tree, ours), "`tar`, through ssh", l.firstSync(ctx, tree, theirs))
-}
-
-// searching makes the row for one search of the tree, which both have to answer alike.
-func searching(args ...string) func(context.Context, *lab) (result, error) {
+// copyFolder makes the row for `cp -r` of an input.
+func copyFolder(what input) measurement {
 	return func(ctx context.Context, l *lab) (result, error) {
-		planted, err := l.plantTree(ctx, 1)
-		if err = errors.Join(err, os.Rename(planted, filepath.Join(l.desktop.Home, "tree"))); err != nil {
+		tree, err := l.plant(ctx, l.laptop, what)
+		if err != nil {
 			return result{}, err
 		}
-		ours := func() *exec.Cmd {
-			return l.client(ctx, "ibeji", append([]string{"grep", "--private", "desktop:tree"}, args...)...)
+		// The tree has test keys, which tar takes too.
+		ours := func(from, to string) *exec.Cmd {
+			return l.client(ctx, "ibeji", "cp", "-r", "--private", from, "desktop:"+to)
 		}
-		theirs := func() *exec.Cmd { return l.ssh(ctx, "cd && rg -n --no-heading "+text.Join(args)+" tree") }
-		want, err := theirs().Output()
-		if err != nil {
-			return result{}, fmt.Errorf("rg: %w", err)
+		theirs := func(from, to string) *exec.Cmd {
+			return l.client(ctx, "sh", "-c", fmt.Sprintf("tar -C %s -c . | %s", text.Quote(from), l.sshLine(fmt.Sprintf("mkdir %s && tar -C %[1]s -x", text.Quote(to)))))
 		}
-		return compare(30, printingInAnyOrder(string(want), ours), "`ssh rg`", printingInAnyOrder(string(want), theirs))
+		return l.compare(9, l.copyingAnew(ctx, ours, tree), "`tar`, through ssh", l.copyingAnew(ctx, theirs, tree))
 	}
 }

@@ -17,22 +17,33 @@ import (
 	"ibeji/internal/scratch"
 )
 
+// setting is what a lab is made from.
+type setting struct {
+	// binary is ibeji, and inputs the folder that keeps them.
+	binary, inputs string
+	// patience is how long a row goes on taking samples.
+	patience time.Duration
+	// delay, if set, is how long the link takes each way.
+	delay time.Duration
+}
+
 // lab is two paired machines, with OpenSSH running beside ibeji on each.
 type lab struct {
+	setting
 	root            string
 	network         *scratch.Network
 	laptop, desktop *scratch.Machine
 	cleanups        []func()
 }
 
-func inLab(ctx context.Context, binary string, measure func(context.Context, *lab) (result, error)) (result, error) {
-	l := &lab{}
+func (s setting) inLab(ctx context.Context, measure measurement) (result, error) {
+	l := &lab{setting: s}
 	defer func() {
 		for _, cleanup := range slices.Backward(l.cleanups) {
 			cleanup()
 		}
 	}()
-	if err := l.setUp(ctx, binary); err != nil {
+	if err := l.setUp(ctx); err != nil {
 		return result{}, err
 	}
 	return measure(ctx, l)
@@ -40,20 +51,23 @@ func inLab(ctx context.Context, binary string, measure func(context.Context, *la
 
 func (l *lab) afterwards(cleanup func()) { l.cleanups = append(l.cleanups, cleanup) }
 
-func (l *lab) setUp(ctx context.Context, binary string) (err error) {
+func (l *lab) setUp(ctx context.Context) (err error) {
 	if l.root, err = os.MkdirTemp("", "ibeji-bench-"); err != nil {
 		return err
 	}
 	l.afterwards(func() { os.RemoveAll(l.root) })
 	l.network, err = scratch.NewNetwork()
 	l.afterwards(l.network.Close)
+	if err == nil && l.delay > 0 {
+		err = l.startRelay(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	if l.laptop, err = l.startMachine(ctx, "laptop", binary, l.network.Ends[0]); err != nil {
+	if l.laptop, err = l.startMachine(ctx, "laptop", l.network.Ends[0]); err != nil {
 		return err
 	}
-	if l.desktop, err = l.startMachine(ctx, "desktop", binary, l.network.Ends[1]); err != nil {
+	if l.desktop, err = l.startMachine(ctx, "desktop", l.network.Ends[1]); err != nil {
 		return err
 	}
 	if _, err := scratch.Pair(ctx, scratch.Side{Machine: l.laptop}, scratch.Side{Machine: l.desktop, Mode: api.BypassMode}); err != nil {
@@ -62,8 +76,8 @@ func (l *lab) setUp(ctx context.Context, binary string) (err error) {
 	return l.startOpenSSH(ctx)
 }
 
-func (l *lab) startMachine(ctx context.Context, name, binary string, end scratch.End) (*scratch.Machine, error) {
-	m, err := scratch.New(l.root, name, binary)
+func (l *lab) startMachine(ctx context.Context, name string, end scratch.End) (*scratch.Machine, error) {
+	m, err := scratch.New(l.root, name, l.binary)
 	if err != nil {
 		return nil, err
 	}
@@ -109,10 +123,14 @@ func (l *lab) startOpenSSH(ctx context.Context) error {
 	return until(ctx, "the ssh master", func() bool { return l.ssh(ctx, "true").Run() == nil })
 }
 
-// shape limits the link to a rate, as tc spells one.
+// shape limits the cable to a rate, as tc spells one.
 func (l *lab) shape(ctx context.Context, rate string) error {
-	words := strings.Fields("qdisc add dev " + scratch.Device + " root tbf rate " + rate + " burst 256k latency 20ms")
-	return errors.Join(l.laptop.Command(ctx, "tc", words...).Run(), l.desktop.Command(ctx, "tc", words...).Run())
+	return l.shapeDevice(ctx, scratch.Device, rate)
+}
+
+func (l *lab) shapeDevice(ctx context.Context, device, rate string) error {
+	return shell(ctx, `for end in "$1" "$2"; do tc -n "$end" qdisc add dev "$3" root tbf rate "$4" burst 256k latency 20ms || exit; done`,
+		l.network.Ends[0].Namespace, l.network.Ends[1].Namespace, device, rate)
 }
 
 func (l *lab) path(name string) string { return filepath.Join(l.root, name) }
@@ -160,7 +178,7 @@ func until(ctx context.Context, what string, ready func() bool) error {
 func describeMachine() {
 	for _, command := range []string{
 		`echo "$(nproc) cores of$(grep -m1 'model name' /proc/cpuinfo | cut -d: -f2), $(uname -sr), $(df --output=fstype "${TMPDIR:-/tmp}" | tail -1)"`,
-		"ssh -V", "rsync --version", "rg --version", "syncthing --version | cut -d' ' -f1,2",
+		"ssh -V", "rsync --version", "rg --version", "sshfs -V 2>&1 | grep SSHFS", "syncthing --version | cut -d' ' -f1,2",
 	} {
 		output, _ := exec.Command("sh", "-c", command).CombinedOutput()
 		first, _, _ := strings.Cut(string(output), "\n")

@@ -11,87 +11,76 @@ import (
 	"path/filepath"
 	"regexp"
 	"syscall"
+	"time"
 )
 
-// row is one line of the table.
-type row struct {
-	name    string
-	measure func(context.Context, *lab) (result, error)
-}
-
-var rows = []row{
-	{"run -- true", runTrue},
-	{"run -- true, 120 ms profile", runWithSlowProfile},
-	{"MCP run_remote_command, true", mcpRunTrue},
-	{"run, 1 GiB out", runBulkOut},
-	{"run, 1 GiB in", runBulkIn},
-	{"stock ssh true, new connection", stockSSHConnect},
-	{"stock ssh, 1 GiB out", stockSSHBulk},
-	{"edit, then run", editThenRun},
-	{"edit, then run, by stat walk", editThenRunByWalk},
-	{"save until visible", saveToVisible},
-	{"first sync", firstSyncFast},
-	{"first sync at 300 Mbit/s", firstSyncShaped},
-	{"copy 1 GiB", copyBesideRsync},
-	{"copy 1 GiB", copyBesideScp},
-	{"copy 1 GiB at 1 Gbit/s", copyShaped},
-	{"copy it again, 1 MiB inserted", copyAgain},
-	{"copy the tree", copyTree},
-	{"search, literal", searching("-F", "ErrUnexpectedEOF")},
-	{"search, regex", searching(`func \w+Handler\(`)},
-	{"search, any case", searching("-i", "deadline exceeded")},
-	{"search, regex with no literal", searching(`[A-Z]{5}[0-9]{4}[a-z]`)},
-	{"search, many matches", searching("func (", "-F")},
-	{"tunnel, 1 GiB", tunnelThroughput},
-	{"peak memory, copying 4 GiB", copyMemory},
-	{"keystroke echo", keystrokeEcho},
-	{"keystroke echo, during a copy", keystrokeEchoDuringCopy},
-	{"idle shell", idleShellMemory},
-	{"idle memory", idleMemory},
-	{"idle memory, tree shared", idleMemoryShared},
-	{"idle CPU, tree shared", idleCPUShared},
-	{"ten times the tree", tenfold},
-}
+// longestRow keeps a row that hangs from holding up the rest.
+const longestRow = 10 * time.Minute
 
 func main() {
 	binary := flag.String("ibeji", "bin/ibeji", "the binary to time")
 	only := flag.String("only", "", "time only the rows that match this pattern")
+	inputs := flag.String("inputs", "", "keep the inputs in this folder, for the next run")
+	patience := flag.Duration("time", 8*time.Second, "how long a row goes on taking samples, once it has three")
 	flag.Func("serve", "be the server of the tunnel's row, on this port", serve)
 	fetchFrom := flag.String("fetch", "", "be its client, on this port")
 	flag.Parse()
 	if *fetchFrom != "" {
 		fetch(*fetchFrom)
-	} else if err := run(*binary, *only); err != nil {
+	} else if err := run(setting{binary: *binary, inputs: *inputs, patience: *patience}, *only); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(binary, only string) error {
+func run(s setting, only string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE)
 	defer stop()
 	wanted, err := regexp.Compile(only)
 	if err != nil {
 		return err
 	}
-	if binary, err = filepath.Abs(binary); err != nil {
+	if s.binary, err = filepath.Abs(s.binary); err != nil {
 		return err
 	}
 	if os.Geteuid() != 0 {
 		return fmt.Errorf("network namespaces need root: try sudo make bench")
 	}
+	if s.inputs == "" {
+		s.inputs, err = os.MkdirTemp("", "ibeji-inputs-")
+		defer os.RemoveAll(s.inputs)
+	} else if s.inputs, err = filepath.Abs(s.inputs); err == nil {
+		err = os.MkdirAll(s.inputs, 0o700)
+	}
+	if err != nil {
+		return err
+	}
 	describeMachine()
 	fmt.Println("\n| Work | ibeji | Peer | Its figure | Ratio |\n|---|--:|---|--:|--:|")
+	var failed []string
 	for _, each := range rows {
-		if !wanted.MatchString(each.name) {
-			continue
+		if wanted.MatchString(each.name) && ctx.Err() == nil && !s.report(ctx, each) {
+			failed = append(failed, each.name)
 		}
-		// A lab for each row, so that none inherits another's heap or files.
-		measured, err := inLab(ctx, binary, each.measure)
-		if err != nil {
-			return fmt.Errorf("%s: %w", each.name, err)
-		}
-		fmt.Printf("| %s | %s |\n", each.name, measured)
 	}
-	return nil
+	if len(failed) > 0 {
+		return fmt.Errorf("these rows failed: %q", failed)
+	}
+	return ctx.Err()
+}
+
+// report prints a row, and on stderr how long it took or why it failed.
+func (s setting) report(ctx context.Context, each row) (passed bool) {
+	ctx, cancel := context.WithTimeout(ctx, longestRow+s.patience)
+	defer cancel()
+	began := time.Now()
+	// A lab for each row, so that none inherits another's heap or files.
+	measured, err := s.inLab(ctx, each.measure)
+	if err != nil {
+		measured = result{text: "failed"}
+		fmt.Fprintf(os.Stderr, "%s: %v\n", each.name, err)
+	}
+	fmt.Printf("| %s | %s |\n", each.name, measured)
+	fmt.Fprintf(os.Stderr, "%s took %.0f s\n", each.name, time.Since(began).Seconds())
+	return err == nil
 }

@@ -50,7 +50,7 @@ func idleMemory(ctx context.Context, l *lab) (result, error) {
 }
 
 func runTrue(ctx context.Context, l *lab) (result, error) {
-	return compare(300, l.runs(ctx, "", "true"), "ssh, ControlMaster", l.sshRuns(ctx, "", "true"))
+	return l.compare(300, l.runs(ctx, "", "true"), "ssh, ControlMaster", l.sshRuns(ctx, "", "true"))
 }
 
 func runWithSlowProfile(ctx context.Context, l *lab) (result, error) {
@@ -59,18 +59,18 @@ func runWithSlowProfile(ctx context.Context, l *lab) (result, error) {
 		return result{}, err
 	}
 	// Both must really see what the profile sets.
-	if _, err := compare(1, l.runs(ctx, "yes\n", "printenv FROM_PROFILE"), "", l.sshRuns(ctx, "yes\n", "bash -lc 'printenv FROM_PROFILE'")); err != nil {
+	if _, err := l.compare(1, l.runs(ctx, "yes\n", "printenv FROM_PROFILE"), "", l.sshRuns(ctx, "yes\n", "bash -lc 'printenv FROM_PROFILE'")); err != nil {
 		return result{}, err
 	}
-	return compare(40, l.runs(ctx, "", "true"), "ssh `bash -lc`", l.sshRuns(ctx, "", "bash -lc true"))
+	return l.compare(40, l.runs(ctx, "", "true"), "ssh `bash -lc`", l.sshRuns(ctx, "", "bash -lc true"))
 }
 
 func runBulkOut(ctx context.Context, l *lab) (result, error) {
-	return compare(5, l.pipeline(ctx, counted, l.runLine(gibibyte)+" | wc -c"), "ssh, ControlMaster", l.pipeline(ctx, counted, l.sshLine(gibibyte)+" | wc -c"))
+	return l.compare(5, l.pipeline(ctx, counted, l.runLine(gibibyte)+" | wc -c"), "ssh, ControlMaster", l.pipeline(ctx, counted, l.sshLine(gibibyte)+" | wc -c"))
 }
 
 func runBulkIn(ctx context.Context, l *lab) (result, error) {
-	return compare(5, l.pipeline(ctx, counted, gibibyte+" | "+l.runLine("wc -c")), "ssh, ControlMaster", l.pipeline(ctx, counted, gibibyte+" | "+l.sshLine("wc -c")))
+	return l.compare(5, l.pipeline(ctx, counted, gibibyte+" | "+l.runLine("wc -c")), "ssh, ControlMaster", l.pipeline(ctx, counted, gibibyte+" | "+l.sshLine("wc -c")))
 }
 
 // stockSSH times one ssh client against ibeji's server and against OpenSSH's.
@@ -82,7 +82,7 @@ func stockSSH(ctx context.Context, l *lab, rounds int, want, rest string) (resul
 	through := func(config string) trial {
 		return l.pipeline(ctx, want, "ssh -oControlPath=none -F "+text.Quote(config)+" desktop "+rest)
 	}
-	return compare(rounds, through(setup.Path), "OpenSSH's sshd", through(l.path("ssh_config")))
+	return l.compare(rounds, through(setup.Path), openSSH, through(l.path("ssh_config")))
 }
 
 func stockSSHConnect(ctx context.Context, l *lab) (result, error) {

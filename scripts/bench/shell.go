@@ -18,23 +18,34 @@ import (
 )
 
 const (
+	columns, lines = 80, 24
 	// echoer gives back each key, once it has said that it is ready.
 	echoer = "stty raw -echo; printf %s @; exec cat"
 	// typingPause keeps keys apart, as a person's are.
 	typingPause = 10 * time.Millisecond
 )
 
-// typing starts a command on a terminal, and times one key's way there and back.
-func (l *lab) typing(cmd *exec.Cmd) (trial, error) {
-	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: 80, Rows: 24})
+// onTerminal starts a command on a terminal of its own.
+func (l *lab) onTerminal(cmd *exec.Cmd) (*os.File, error) {
+	cmd.Env = append(cmd.Env, "TERM=xterm-256color")
+	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: columns, Rows: lines})
 	if err != nil {
 		return nil, err
 	}
 	l.afterwards(func() {
-		terminal.Close()
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
+		terminal.Close()
 	})
+	return terminal, nil
+}
+
+// typing starts a command on a terminal, and times one key's way there and back.
+func (l *lab) typing(cmd *exec.Cmd) (trial, error) {
+	terminal, err := l.onTerminal(cmd)
+	if err != nil {
+		return nil, err
+	}
 	screen := bufio.NewReader(terminal)
 	_, err = screen.ReadString('@')
 	return func() (time.Duration, error) {
@@ -48,32 +59,36 @@ func (l *lab) typing(cmd *exec.Cmd) (trial, error) {
 	}, err
 }
 
+func (l *lab) sshTerminal(ctx context.Context, command string) *exec.Cmd {
+	return l.client(ctx, "ssh", append(l.sshOptions(), "-t", "desktop", command)...)
+}
+
 func (l *lab) typingInShell(ctx context.Context) (trial, error) {
 	return l.typing(l.client(ctx, "ibeji", "shell", "--", echoer))
 }
 
 func keystrokeEcho(ctx context.Context, l *lab) (result, error) {
 	ours, err := l.typingInShell(ctx)
-	theirs, theirErr := l.typing(l.client(ctx, "ssh", append(l.sshOptions(), "-t", "desktop", echoer)...))
+	theirs, theirErr := l.typing(l.sshTerminal(ctx, echoer))
 	if err = errors.Join(err, theirErr); err != nil {
 		return result{}, err
 	}
-	return compare(200, ours, "`ssh -t`", theirs)
+	return l.compare(200, ours, "`ssh -t`", theirs)
 }
 
 func keystrokeEchoDuringCopy(ctx context.Context, l *lab) (result, error) {
-	plain, _, err := l.randomFiles(ctx, 512)
+	plain, err := l.plant(ctx, l.laptop, randomFile(512))
 	key, keyErr := l.typingInShell(ctx)
 	if err = errors.Join(err, keyErr, l.shape(ctx, "1gbit")); err != nil {
 		return result{}, err
 	}
-	idle, err := sample(200, key)
+	idle, err := l.sample(200, key)
 	var copying sync.WaitGroup
 	var copyErr error
 	copying.Go(func() { copyErr = l.ibejiCopies(ctx)(plain, "copy").Run() })
 	// The copy takes over four seconds, and these keys about two.
 	time.Sleep(500 * time.Millisecond)
-	busy, busyErr := sample(70, key)
+	busy, busyErr := l.sample(70, key)
 	copying.Wait()
 	return result{ours: busy[0], peer: "the same, idle", theirs: idle[0]}, errors.Join(err, busyErr, copyErr)
 }

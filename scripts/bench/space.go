@@ -8,10 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"ibeji/internal/api"
 	"ibeji/internal/scratch"
@@ -20,72 +17,49 @@ import (
 // edited is a file of the tree that the rows change.
 const edited = "net/http/server.go"
 
-// plantTree puts copies of Go's own source on the laptop, and returns their folder.
-func (l *lab) plantTree(ctx context.Context, copies int) (string, error) {
-	tree := filepath.Join(l.laptop.Home, "tree")
-	// Its rule files would have ibeji leave out files that rsync takes.
-	script := `cp -r "$(go env GOROOT)/src" "$1" && chmod -R u+w "$1" && find "$1" -name .gitignore -delete &&
-		for i in $(seq 2 "$2"); do cp -r "$1" "$1.$i"; done; for i in $(seq 2 "$2"); do mv "$1.$i" "$1/copy$i"; done; sync`
-	return tree, shell(ctx, script, tree, fmt.Sprint(copies))
-}
-
-// shareTree is plantTree, and then a space of it.
-func (l *lab) shareTree(ctx context.Context) (string, error) {
-	tree, err := l.plantTree(ctx, 1)
+// share plants an input on the laptop, and makes a space of it.
+func (l *lab) share(ctx context.Context, what input) (string, error) {
+	tree, err := l.plant(ctx, l.laptop, what)
 	if err == nil {
-		_, err = api.AddSpace.Call(ctx, l.laptop.Client(), api.AddSpaceRequest{Path: api.Raw(tree)})
+		err = l.addSpace(ctx, tree)
 	}
 	return tree, err
 }
 
-func (l *lab) rsync(ctx context.Context, flags, from, to string) *exec.Cmd {
-	return l.client(ctx, "rsync", flags, "-e", "ssh "+strings.Join(l.sshOptions(), " "), from+"/", "desktop:"+to+"/")
+func (l *lab) addSpace(ctx context.Context, folder string) error {
+	_, err := api.AddSpace.Call(ctx, l.laptop.Client(), api.AddSpaceRequest{Path: api.Raw(folder)})
+	return err
 }
 
-func sameTrees(a, b string) error {
-	if output, err := exec.Command("diff", "-rq", a, b).CombinedOutput(); err != nil {
-		return fmt.Errorf("the copy differs: %.500s", output)
-	}
-	return nil
-}
+// twinOf is the desktop's copy of something in the laptop's home.
+func (l *lab) twinOf(path string) string { return filepath.Join(l.desktop.Home, filepath.Base(path)) }
 
-// firstSync times a copy of the tree into a new folder, which it then checks.
-func (l *lab) firstSync(ctx context.Context, tree string, command func(to string) *exec.Cmd) trial {
-	return func() (time.Duration, error) {
-		// Each copy stays to the end: a disk that has just freed many inodes is slow to give out more.
-		to := filepath.Join(l.desktop.Home, "copy-"+api.NewID())
-		syscall.Sync()
-		cmd, began := command(to), time.Now()
-		if output, err := cmd.CombinedOutput(); err != nil {
-			return 0, fmt.Errorf("%s: %w: %s", cmd, err, output)
-		}
-		took := time.Since(began)
-		_, _ = api.RemoveSpace.Call(ctx, l.laptop.Client(), api.SpaceRequest{Name: "tree"})
-		return took, errors.Join(sameTrees(tree, to), uncache(to))
+func (l *lab) rsync(ctx context.Context, flags string) copier {
+	return func(from, to string) *exec.Cmd {
+		return l.client(ctx, "rsync", append(strings.Fields(flags), "-e", "ssh "+strings.Join(l.sshOptions(), " "), from+"/", "desktop:"+to+"/")...)
 	}
 }
 
 func (l *lab) addsSpace(ctx context.Context, tree string) trial {
-	return l.firstSync(ctx, tree, func(to string) *exec.Cmd { return l.client(ctx, "ibeji", "space", "add", tree, "desktop:"+to) })
+	return l.copyingAnew(ctx, func(from, to string) *exec.Cmd { return l.client(ctx, "ibeji", "space", "add", from, "desktop:"+to) }, tree)
 }
 
-func compareFirstSync(ctx context.Context, l *lab, flags string) (result, error) {
-	tree, err := l.plantTree(ctx, 1)
-	if err != nil {
-		return result{}, err
+// firstSync makes the row for a new space, beside rsync with these flags.
+func firstSync(what input, flags string) measurement {
+	return func(ctx context.Context, l *lab) (result, error) {
+		tree, err := l.plant(ctx, l.laptop, what)
+		if err != nil {
+			return result{}, err
+		}
+		return l.compare(9, l.addsSpace(ctx, tree), "`rsync "+flags+"`", l.copyingAnew(ctx, l.rsync(ctx, flags), tree))
 	}
-	return compare(9, l.addsSpace(ctx, tree), "`rsync "+flags+"`", l.firstSync(ctx, tree, func(to string) *exec.Cmd { return l.rsync(ctx, flags, tree, to) }))
-}
-
-func firstSyncFast(ctx context.Context, l *lab) (result, error) {
-	return compareFirstSync(ctx, l, "-a")
 }
 
 func firstSyncShaped(ctx context.Context, l *lab) (result, error) {
 	if err := l.shape(ctx, "300mbit"); err != nil {
 		return result{}, err
 	}
-	return compareFirstSync(ctx, l, "-az")
+	return firstSync(goTree, "-az")(ctx, l)
 }
 
 // edit appends a new line to a file, and returns it.
@@ -120,26 +94,22 @@ func (l *lab) editThenRun(ctx context.Context, tree string) trial {
 	})
 }
 
-// peersTree is a copy that only the peer works on, so that ibeji does no work on its time.
-func peersTree(tree string) (string, error) {
-	return tree + "-peer", exec.Command("cp", "-a", tree, tree+"-peer").Run()
+// shareBeside is share, with a second copy on both machines that only the peer works on, so that ibeji does no work on its time.
+func (l *lab) shareBeside(ctx context.Context, what input) (ours, theirs string, err error) {
+	if ours, err = l.share(ctx, what); err != nil {
+		return "", "", err
+	}
+	theirs = ours + "-peer"
+	return ours, theirs, shell(ctx, `cp -a "$1" "$2" && cp -a "$1" "$3" && sync`, ours, theirs, l.twinOf(theirs))
 }
 
 func editThenRun(ctx context.Context, l *lab) (result, error) {
-	tree, err := l.shareTree(ctx)
+	tree, theirs, err := l.shareBeside(ctx, goTree)
 	if err != nil {
 		return result{}, err
 	}
-	theirs, err := peersTree(tree)
-	if err != nil {
-		return result{}, err
-	}
-	push := func() *exec.Cmd { return l.rsync(ctx, "-a", theirs, filepath.Join(l.desktop.Home, "peer")) }
-	if err := push().Run(); err != nil {
-		return result{}, err
-	}
-	syscall.Sync()
-	return compare(40, l.editThenRun(ctx, tree), "`rsync -a`, then ssh", editThen(theirs, push, func() *exec.Cmd { return l.ssh(ctx, "tail -n1 "+filepath.Join(l.desktop.Home, "peer", edited)) }))
+	push := func() *exec.Cmd { return l.rsync(ctx, "-a")(theirs, l.twinOf(theirs)) }
+	return l.compare(40, l.editThenRun(ctx, tree), "`rsync -a`, then ssh", editThen(theirs, push, func() *exec.Cmd { return l.ssh(ctx, "tail -n1 "+filepath.Join(l.twinOf(theirs), edited)) }))
 }
 
 // editThenRunByWalk takes inotify away from both daemons, so that each barrier is a walk.
@@ -160,7 +130,7 @@ func saveUntilVisible(here, there string) trial {
 		began := time.Now()
 		line, err := edit(filepath.Join(here, edited))
 		saved, statErr := os.Stat(filepath.Join(here, edited))
-		for err = errors.Join(err, statErr); err == nil; _, _ = unix.Select(0, nil, nil, nil, &unix.Timeval{Usec: 200}) {
+		for err = errors.Join(err, statErr); err == nil; napUntil(time.Now().Add(200 * time.Microsecond)) {
 			if seen, missing := os.Stat(filepath.Join(there, edited)); missing == nil && seen.Size() == saved.Size() {
 				break
 			} else if time.Since(began) > time.Minute {
@@ -176,19 +146,33 @@ func saveUntilVisible(here, there string) trial {
 }
 
 func saveToVisible(ctx context.Context, l *lab) (result, error) {
-	tree, err := l.shareTree(ctx)
+	return l.besideSyncthing(ctx, goTree, saveUntilVisible)
+}
+
+func (l *lab) besideSyncthing(ctx context.Context, what input, saving func(here, there string) trial) (result, error) {
+	tree, theirs, err := l.shareBeside(ctx, what)
+	if err == nil {
+		err = l.startSyncthing(ctx, [2]string{theirs, l.twinOf(theirs)})
+	}
 	if err != nil {
 		return result{}, err
 	}
-	theirs, err := peersTree(tree)
-	theirCopy := filepath.Join(l.desktop.Home, "peer")
-	if err = errors.Join(err, exec.Command("cp", "-a", theirs, theirCopy).Run()); err != nil {
-		return result{}, err
-	}
-	if err := l.startSyncthing(ctx, [2]string{theirs, theirCopy}); err != nil {
-		return result{}, err
-	}
-	return compare(30, saveUntilVisible(tree, filepath.Join(l.desktop.Home, "tree")), "Syncthing, tuned", saveUntilVisible(theirs, theirCopy))
+	return l.compare(30, saving(tree, l.twinOf(tree)), "Syncthing, tuned", saving(theirs, l.twinOf(theirs)))
+}
+
+// saveDuringLargeFile needs a slow link, which the large file then fills for some seconds.
+func saveDuringLargeFile(ctx context.Context, l *lab) (result, error) {
+	return l.besideSyncthing(ctx, thousandFiles, func(here, there string) trial {
+		return func() (time.Duration, error) {
+			name := api.NewID()
+			if err := shell(ctx, `head -c 96M /dev/urandom >"$1" && mv "$1" "$2" && sleep 0.5`, l.path(name), filepath.Join(here, name)); err != nil {
+				return 0, err
+			}
+			arrived := func() bool { _, err := os.Stat(filepath.Join(there, name)); return err == nil }
+			took, err := saveUntilVisible(here, there)()
+			return took, errors.Join(err, until(ctx, "the large file", arrived), shell(ctx, `cmp "$1/$3" "$2/$3"`, here, there, name))
+		}
+	})
 }
 
 func (l *lab) idleMB() (float64, error) {
@@ -197,7 +181,7 @@ func (l *lab) idleMB() (float64, error) {
 }
 
 func idleMemoryShared(ctx context.Context, l *lab) (result, error) {
-	if _, err := l.shareTree(ctx); err != nil {
+	if _, err := l.share(ctx, goTree); err != nil {
 		return result{}, err
 	}
 	used, err := l.idleMB()
@@ -206,7 +190,7 @@ func idleMemoryShared(ctx context.Context, l *lab) (result, error) {
 
 // idleCPUShared watches for long enough to take in one of the slow rescans.
 func idleCPUShared(ctx context.Context, l *lab) (result, error) {
-	if _, err := l.shareTree(ctx); err != nil {
+	if _, err := l.share(ctx, goTree); err != nil {
 		return result{}, err
 	}
 	const span = time.Minute
@@ -221,7 +205,7 @@ func idleCPUShared(ctx context.Context, l *lab) (result, error) {
 func tenfold(ctx context.Context, l *lab) (result, error) {
 	var costs [2][3]float64
 	for i, copies := range []int{1, 10} {
-		if _, err := inLab(ctx, l.laptop.Binary, func(ctx context.Context, l *lab) (_ result, err error) {
+		if _, err := l.inLab(ctx, func(ctx context.Context, l *lab) (_ result, err error) {
 			costs[i], err = l.costs(ctx, copies)
 			return result{}, err
 		}); err != nil {
@@ -236,14 +220,17 @@ func tenfold(ctx context.Context, l *lab) (result, error) {
 }
 
 func (l *lab) costs(ctx context.Context, copies int) ([3]float64, error) {
-	tree, err := l.plantTree(ctx, copies)
+	tree, err := l.plant(ctx, l.laptop, goTree)
+	if err == nil {
+		err = shell(ctx, `for i in $(seq 2 "$3"); do cp -r "$1" "$2/copy$i" || exit; done; sync`, filepath.Join(l.inputs, goTree.name), tree, fmt.Sprint(copies))
+	}
 	if err != nil {
 		return [3]float64{}, err
 	}
-	_, err = api.AddSpace.Call(ctx, l.laptop.Client(), api.AddSpaceRequest{Path: api.Raw(tree)})
+	err = l.addSpace(ctx, tree)
 	memory, memoryErr := l.idleMB()
-	edits, editErr := sample(100, l.editThenRun(ctx, tree))
+	edits, editErr := l.sample(100, l.editThenRun(ctx, tree))
 	_, removeErr := api.RemoveSpace.Call(ctx, l.laptop.Client(), api.SpaceRequest{Name: "tree"})
-	first, firstErr := sample(5, l.addsSpace(ctx, tree))
+	first, firstErr := l.sample(5, l.addsSpace(ctx, tree))
 	return [3]float64{first[0].median / 1000, edits[0].median, memory}, errors.Join(err, memoryErr, editErr, removeErr, firstErr)
 }
