@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/klauspost/compress/zstd"
@@ -202,6 +203,25 @@ func TestSmallRequestsThatWouldCostMuch(t *testing.T) {
 	}
 	copies.Wait()
 	desktop.awaitPrompts(0)
+
+	// With no patience, each prompt is withdrawn at once.
+	hasty := api.Run.Header("cli", "", api.RunRequest{Command: []api.Raw{"true"}}).DueAt(time.Now())
+	refused(t, untilRefused(func() error {
+		if err := callAsTwin(t, client, hasty); !api.Is(err, api.TimedOut) {
+			return err
+		}
+		return nil
+	}), "60 prompts")
+}
+
+func TestFullConnectionLeavesRoomOnTheOthers(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode, capped)
+	client := laptop.dialAsTwin(desktop)
+	refused(t, untilRefused(func() error {
+		_, err := opened(client, transport.CallChannel, nil)
+		return err
+	}), "1024 channels")
+	laptop.run("true").ok()
 }
 
 func TestSFTPSessionsAreBounded(t *testing.T) {

@@ -30,8 +30,10 @@ type Gate struct {
 	unsaved bool
 	upkeep  *time.Timer
 	prompts []*prompt
-	passes  map[*Pass]struct{}
-	topics  map[topic]topicAnswer
+	// guestsAsked has when guests raised their recent prompts.
+	guestsAsked []time.Time
+	passes      map[*Pass]struct{}
+	topics      map[topic]topicAnswer
 }
 
 // Open loads the policy of the machine called machine. publish must not wait.

@@ -21,6 +21,9 @@ type room struct{ prompts, bytes int }
 // Guests have a room of their own, so that they crowd nobody else out. Both together fit in one frame.
 var usualRoom, guestsRoom = room{64, 6 << 20}, room{16, 1 << 20}
 
+// guestsEachMinute bounds their prompts, since one that is withdrawn at once takes no room.
+const guestsEachMinute = 60
+
 type prompt struct {
 	pass     *Pass
 	approval api.Approval
@@ -83,6 +86,8 @@ func (g *Gate) openPrompt(pass *Pass, open []api.Capability) (*prompt, error) {
 	waiting.size = len(encoded)
 	if err := g.checkRoom(waiting); err != nil {
 		return nil, err
+	} else if pass.request.Who.Guest() != "" && !g.guestMayAsk(time.Now()) {
+		return nil, api.Errorf(api.Busy, "guests have raised %d prompts on %s within a minute", guestsEachMinute, g.machine).Hintf("wait a minute")
 	}
 	if due := pass.request.Due; !due.IsZero() {
 		waiting.lasts = min(waiting.lasts, max(time.Until(due), 0))
@@ -112,6 +117,15 @@ func (g *Gate) checkRoom(next *prompt) error {
 		return api.Errorf(api.Busy, "no more can wait on %s, which has %s already", g.machine, text.Counted(taken.prompts, "prompt")).Hintf("wait until they are answered")
 	}
 	return nil
+}
+
+func (g *Gate) guestMayAsk(now time.Time) bool {
+	g.guestsAsked = slices.DeleteFunc(g.guestsAsked, func(at time.Time) bool { return now.Sub(at) >= time.Minute })
+	if len(g.guestsAsked) >= guestsEachMinute {
+		return false
+	}
+	g.guestsAsked = append(g.guestsAsked, now)
+	return true
 }
 
 // closePrompt does nothing to a prompt that is closed: the first outcome wins.

@@ -18,7 +18,7 @@ import (
 const refusalTime = 30 * time.Second
 
 // maxAnswers bounds what a session remembers, and the leave that the gate holds for it.
-const maxAnswers = 1 << 14
+const maxAnswers = 1 << 16
 
 // use is one thing that a request does to one place.
 type use struct {
