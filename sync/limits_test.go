@@ -29,7 +29,8 @@ func TestOneMessageCarriesAMillionAndAHalfPaths(t *testing.T) {
 	var opening hello
 	for i := range paths / scale {
 		path := fmt.Sprintf("packages/package-%d/src/components/some-component/file-%d.tsx", i/100, i)
-		file := plan.Entry{Kind: plan.File, Perm: 0o644, Time: time.Now().UnixNano(), Size: int64(i), Hash: sha256.Sum256([]byte(path))}
+		// Whole seconds, as from an archive, end in a zero byte and so count for more.
+		file := plan.Entry{Kind: plan.File, Perm: 0o644, Time: time.Unix(1_800_000_000+int64(i), 0).UnixNano(), Size: int64(i), Hash: sha256.Sum256([]byte(path))}
 		batch.Steps = append(batch.Steps, plan.Step{Path: path, Was: file, To: file})
 		opening.Writes = append(opening.Writes, plan.Write{Batch: 1, Path: path, Was: file, To: file, SourceTime: file.Time, Boots: [2]string{fmt.Sprintf("%36d", 1), fmt.Sprintf("%36d", 2)}})
 	}

@@ -19,7 +19,7 @@ import (
 const (
 	// maxPath bounds a path from its source, in bytes.
 	maxPath = 4000
-	// guestMessage is enough to list some 100,000 entries.
+	// guestMessage is enough to list 80,000 entries, or more.
 	guestMessage = 8 << 20
 )
 

@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// MaxMessage is enough to list some two million paths.
+	// MaxMessage is enough to list a million and a half paths, or more.
 	MaxMessage = 512 << 20
 	// An empty struct is one zero byte, and hundreds of bytes once decoded. So a
 	// message may hold only one zero for so many bytes of its limit.
-	bytesPerZero = 64
+	bytesPerZero = 48
 	// After a largeMessage both ends start their coding afresh, which frees its buffers.
 	largeMessage = 128 << 10
 )
