@@ -105,6 +105,21 @@ func TestInputThatIsCutOffIsNoEndOfFile(t *testing.T) {
 	}
 }
 
+func TestCrashIsNoEndOfFile(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	scripts := []string{"echo $$ > pid0; cat; touch acted", "echo $$ > pid1; cat; touch acted"}
+	for _, p := range []*process{laptop.run(scripts[0]), laptop.ssh("desktop", scripts[1])} {
+		_, _ = p.openInput().WriteString("half")
+		p.shows("half")
+	}
+	check(t, desktop.Process().Kill())
+	_ = desktop.Stop()
+	awaitDeath(t, desktop.pidIn("pid0"))
+	if awaitDeath(t, desktop.pidIn("pid1")); desktop.has("acted") {
+		t.Error("a job acted on half its input")
+	}
+}
+
 func TestInterruptedPipelineIsNoEndOfFile(t *testing.T) {
 	laptop, desktop := twins(t, api.BypassMode)
 	for range 30 {
@@ -169,7 +184,6 @@ func TestLostLinkIsNeverSuccess(t *testing.T) {
 	laptop, desktop := twins(t, api.BypassMode)
 	job := laptop.run("echo $$ > pid; exec sleep 300").start()
 	pid := desktop.pidIn("pid")
-	defer syscall.Kill(pid, syscall.SIGKILL) //nolint:errcheck // A daemon that is killed cannot end it.
 	desktop.pinPort()
 	check(t, desktop.Process().Kill())
 	_ = desktop.Stop()
@@ -177,6 +191,8 @@ func TestLostLinkIsNeverSuccess(t *testing.T) {
 	laptop.run("true").fails(api.Unreachable).shows("desktop")
 	desktop.up()
 	job.fails(api.Unreachable).shows("outcome is unknown")
+	// The new daemon ends what the old one left.
+	awaitDeath(t, pid)
 }
 
 func TestRunGivesUpOnALinkThatStaysDown(t *testing.T) {

@@ -40,6 +40,7 @@ type Keeper struct {
 	runner
 	ctx        context.Context
 	dir        state.Dir
+	roll       roll
 	executable string
 	publish    func(api.Event)
 	workers    sync.WaitGroup
@@ -55,6 +56,8 @@ type Keeper struct {
 // Start returns a keeper whose own jobs end with ctx. id tells its jobs from another daemon's.
 func Start(ctx context.Context, dir state.Dir, executable, id string, publish func(api.Event)) *Keeper {
 	k := &Keeper{runner: runner{id: id}, ctx: ctx, dir: dir, executable: executable, publish: publish, jobs: map[string]*Job{}}
+	k.roll = roll(dir.Path("running"))
+	k.roll.endOrphans(&k.workers)
 	k.workers.Go(func() {
 		for ctx.Err() == nil {
 			k.prune()
@@ -142,7 +145,9 @@ func (k *Keeper) Run(spec Spec) (*Job, error) {
 	k.jobs[spec.ID] = j
 	run := j.launch(k.ctx, func() {})
 	k.workers.Go(func() {
+		leave := k.roll.enter(spec.ID, j.process.pid())
 		run()
+		leave()
 		k.retire(spec.ID)
 	})
 	return j, nil

@@ -104,14 +104,19 @@ func (p *plumbing) close() {
 
 // feed copies input to the job. Only input that really ended gives the job an
 // end of file: with input that was cut off, it could act on half of it.
-func (p *plumbing) feed(spec Spec) error {
+func (p *plumbing) feed(spec Spec, guard func() (dismiss func())) error {
 	buf := buffers.Get().(*[api.ChunkSize]byte)
 	defer buffers.Put(buf)
+	if p.midInput.Load() && spec.Terminal == nil {
+		defer guard()()
+	}
 	midLine := false
 	for {
 		n, err := spec.Input.Read(buf[:])
-		if n > 0 && spec.Kind == api.UnknownInput && spec.Terminal == nil || err == io.EOF {
-			p.midInput.Store(err != io.EOF)
+		if err == io.EOF {
+			p.midInput.Store(false)
+		} else if n > 0 && spec.Kind == api.UnknownInput && spec.Terminal == nil && !p.midInput.Swap(true) {
+			defer guard()()
 		}
 		if n > 0 {
 			if _, err := p.input.Write(buf[:n]); err != nil {

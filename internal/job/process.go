@@ -46,7 +46,7 @@ func (p *process) wait(ctx context.Context) (api.Exit, error) {
 		// This ends with the call, which closes Input. Waiting for it would
 		// keep a finished command from returning.
 		go func() {
-			if err := p.plumbing.feed(p.spec); err != nil {
+			if err := p.plumbing.feed(p.spec, p.guard); err != nil {
 				abort(errInputCut)
 			}
 		}()
@@ -74,30 +74,37 @@ func (p *process) wait(ctx context.Context) (api.Exit, error) {
 // end stops the job and its offspring. A hang-up is gentler: as when a terminal
 // closes, what runs under nohup stays, provided that the job itself goes.
 func (p *process) end(hangUp bool, exited <-chan struct{}) {
-	giveUp := time.After(stopGrace)
+	var signals []syscall.Signal
 	if hangUp || p.spec.Terminal != nil {
-		p.signalSession(syscall.SIGHUP)
+		signals = append(signals, syscall.SIGHUP)
 	}
 	// Whatever stayed would take the closing of the pipe for the end of its input.
 	if !hangUp || p.plumbing.midInput.Load() {
-		p.signalSession(syscall.SIGTERM)
-		exited = nil
+		signals, exited = append(signals, syscall.SIGTERM), nil
 	}
-	p.signalSession(syscall.SIGCONT)
-	for pause := time.Millisecond; len(host.SessionGroups(p.system.Pid)) > 0; pause *= 2 {
+	endSession(p.system.Pid, exited, signals...)
+}
+
+// endSession sends signals, and kills what is left after the grace unless enough closes first.
+func endSession(session int, enough <-chan struct{}, signals ...syscall.Signal) {
+	giveUp := time.After(stopGrace)
+	for _, signal := range append(signals, syscall.SIGCONT) {
+		signalSession(session, signal)
+	}
+	for pause := time.Millisecond; len(host.SessionGroups(session)) > 0; pause *= 2 {
 		select {
-		case <-exited:
+		case <-enough:
 			return
 		case <-giveUp:
-			p.signalSession(syscall.SIGKILL)
+			signalSession(session, syscall.SIGKILL)
 			return
 		case <-time.After(pause):
 		}
 	}
 }
 
-func (p *process) signalSession(signal syscall.Signal) {
-	for _, group := range host.SessionGroups(p.system.Pid) {
+func signalSession(session int, signal syscall.Signal) {
+	for _, group := range host.SessionGroups(session) {
 		_ = syscall.Kill(-group, signal)
 	}
 }

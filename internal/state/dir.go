@@ -66,7 +66,7 @@ func (d Dir) Logs() string {
 
 // ownNames match all that ibeji keeps in the folder, but for the temporary files of a crash.
 var ownNames = strings.Fields(`access.json api.sock browser config.toml daemon.lock environment-* hosts id_ed25519 identity.json invites.json j jobs
-	logs phone-certificates.json phones.json spaces spaces.json ssh ssh.sock trace tunnels.json twin.json wrong-codes.json wrong-links.json`)
+	logs phone-certificates.json phones.json running spaces spaces.json ssh ssh.sock trace tunnels.json twin.json wrong-codes.json wrong-links.json`)
 
 // Delete removes what ibeji keeps in the folder, and the folder if that was all. IBEJI_HOME can name any folder.
 func (d Dir) Delete() (err error) {
