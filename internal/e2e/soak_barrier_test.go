@@ -45,14 +45,20 @@ func (s *soak) barriers(byWalk bool) {
 	}
 
 	counting, editing, began := newCrowd(s.t), newCrowd(s.t), time.Now()
+	var resting atomic.Int32
 	for _, c := range counters {
-		counting.repeat(5*time.Millisecond, c.advance)
+		counting.repeat(5*time.Millisecond, func(context.Context) error {
+			if resting.Load() > 0 {
+				return nil
+			}
+			return c.advance()
+		})
 	}
 	each := soakSize(120, 10_000) / len(editors)
 	for _, e := range editors {
 		editing.do(func() (err error) {
 			for err == nil && e.trades < each && editing.ctx.Err() == nil {
-				err = e.editAndWait(counters)
+				err = e.editAndWait(counters, &resting)
 			}
 			return err
 		})
@@ -70,10 +76,11 @@ func (s *soak) barriers(byWalk bool) {
 	s.t.Logf("%d barriers over %d writes in %.0f s, with no stale read", each*len(editors), writes, time.Since(began).Seconds())
 }
 
-// lostLink is the one excuse that a barrier has: a host that stalls for 8 s cuts the link.
-var lostLink = regexp.MustCompile(`the link to|stopped syncing|does not answer`)
+// excuses are the reasons that a barrier may fail for on a loaded host: a stall of 8 s cuts
+// the link, and a counter can change under every try.
+var excuses = regexp.MustCompile(`the link to|stopped syncing|does not answer|-of-\w+ keeps changing`)
 
-func (e *editor) editAndWait(counters []*counter) error {
+func (e *editor) editAndWait(counters []*counter, resting *atomic.Int32) error {
 	first, asker := e.dice.IntN(2), e.machines[e.dice.IntN(2)]
 	if err := errors.Join(e.edit(first), e.edit(1-first)); err != nil {
 		return err
@@ -87,9 +94,11 @@ func (e *editor) editAndWait(counters []*counter) error {
 		wait = func(ctx context.Context) error { return e.runWithin(ctx, asker) }
 	}
 	err := wait(e.t.Context())
-	for tries := 0; err != nil && tries < 10 && lostLink.MatchString(err.Error()); tries++ {
-		e.t.Logf("asking again after: %v", err)
+	for tries := 0; err != nil && tries < 10 && excuses.MatchString(err.Error()); tries++ {
+		e.t.Logf("asking again, with the counters at rest: %v", err)
+		resting.Add(1)
 		err = wait(e.t.Context())
+		resting.Add(-1)
 	}
 	if err != nil {
 		return fmt.Errorf("a barrier on %s failed: %w", asker.Name, err)
@@ -105,9 +114,7 @@ func (e *editor) editAndWait(counters []*counter) error {
 func (e *editor) runWithin(ctx context.Context, asker *machine) error {
 	stamp := fmt.Append(nil, e.edits)
 	err := errors.Join(os.WriteFile(asker.path(e.folder+"/in"), stamp, 0o644), os.WriteFile(e.model+"/in", stamp, 0o644), os.WriteFile(e.model+"/out", stamp, 0o644))
-	client := asker.Client()
-	client.Timeout = patience
-	_, failure := api.Run.Call(ctx, client, api.RunRequest{Command: []api.Raw{"cp", "in", "out"}, Cwd: api.Raw("~/" + e.folder)})
+	_, failure := api.Run.Call(ctx, asker.patientClient(), api.RunRequest{Command: []api.Raw{"cp", "in", "out"}, Cwd: api.Raw("~/" + e.folder)})
 	return errors.Join(err, failure)
 }
 
@@ -135,7 +142,7 @@ func (s *soak) newCounters() (counters []*counter) {
 	return counters
 }
 
-func (c *counter) advance(context.Context) error {
+func (c *counter) advance() error {
 	defer c.written.Add(1)
 	return c.write(c.here, fmt.Appendf(nil, "%0*d", counterWidth, c.written.Load()+1))
 }

@@ -9,8 +9,10 @@ import (
 	"hash/fnv"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -18,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibeji/internal/api"
+	"ibeji/internal/host"
 )
 
 // soakSize picks the size for `make test` or, with SOAK=full, that for `make soak`.
@@ -64,6 +67,31 @@ func (s *soak) random(purpose string) *rand.Rand {
 	hash := fnv.New64()
 	fmt.Fprint(hash, purpose)
 	return rand.New(rand.NewPCG(s.seed, hash.Sum64()))
+}
+
+// await is eventually, for a condition that can say what is amiss.
+func (s *soak) await(what string, amiss func() error) {
+	s.t.Helper()
+	for giveUp, err := time.Now().Add(patience), amiss(); err != nil; err = amiss() {
+		if s.t.Failed() {
+			s.t.FailNow()
+		} else if time.Now().After(giveUp) {
+			s.t.Fatalf("gave up waiting until %s: %v", what, err)
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+// otherProcesses has the command line of all that runs on a machine besides its daemon.
+func (s *soak) otherProcesses(side int) (others []string) {
+	listed, err := exec.Command("ip", "netns", "pids", s.ends[side].Namespace).Output()
+	check(s.t, err)
+	for word := range strings.FieldsSeq(string(listed)) {
+		if pid, _ := strconv.Atoi(word); pid != s.machines[side].Process().Pid && pid != os.Getpid() {
+			others = append(others, host.Arguments(pid))
+		}
+	}
+	return others
 }
 
 // asNobody does work with the machines' user's rights. Goroutines that it starts are still root's.
@@ -130,10 +158,14 @@ func (c *crowd) stop() {
 	c.wait()
 }
 
-// barrier is `ibeji space wait`. It fails with Deadline if it hangs.
-func (m *machine) barrier(ctx context.Context) error {
+// patientClient's calls fail with Deadline if they hang.
+func (m *machine) patientClient() api.Client {
 	client := m.Client()
 	client.Timeout = patience
-	_, err := api.WaitSpace.Call(ctx, client, api.SpaceRequest{Name: "atlas"})
+	return client
+}
+
+func (m *machine) barrier(ctx context.Context) error {
+	_, err := api.WaitSpace.Call(ctx, m.patientClient(), api.SpaceRequest{Name: "atlas"})
 	return err
 }
