@@ -26,6 +26,9 @@ type Daemon struct {
 	// Executable is its path, and Service is set if the system's service manager started it.
 	Executable string `json:"executable"`
 	Service    bool   `json:"service"`
+	// Goroutines and HeapBytes are where a leak would show.
+	Goroutines int    `json:"goroutines"`
+	HeapBytes  uint64 `json:"heap_bytes"`
 }
 
 // HandOverRequest has the daemon make way, once no work would be cut off.

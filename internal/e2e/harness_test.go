@@ -47,11 +47,17 @@ func TestMain(m *testing.M) {
 
 func build(path, release string) error {
 	build := exec.Command("go", "build", "-o", path, "-ldflags", "-X ibeji/internal/api.release="+release)
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if racing() {
 		build.Args = append(build.Args, "-race")
 	}
 	build.Args, build.Stderr = append(build.Args, "ibeji"), os.Stderr
 	return build.Run()
+}
+
+// racing reports whether the race detector is on.
+func racing() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // newer is the same program as release 99.

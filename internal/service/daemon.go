@@ -3,6 +3,8 @@ package service
 import (
 	"cmp"
 	"context"
+	"runtime"
+	"runtime/metrics"
 	"time"
 
 	"ibeji/internal/api"
@@ -13,7 +15,7 @@ import (
 
 // Daemon is the daemon's own operations: its status, its events, its trace, its end.
 type Daemon struct {
-	// Self is its status, but for the addresses.
+	// Self is its status, but for what changes.
 	Self      api.Daemon
 	Addresses func() []string
 	Events    *event.Hub
@@ -42,7 +44,9 @@ func (d Daemon) Register(table *op.Table) {
 }
 
 func (d Daemon) status(context.Context, op.Call, api.None) (api.Daemon, error) {
-	d.Self.Addresses = d.Addresses()
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(heap)
+	d.Self.Addresses, d.Self.Goroutines, d.Self.HeapBytes = d.Addresses(), runtime.NumGoroutine(), heap[0].Value.Uint64()
 	return d.Self, nil
 }
 
