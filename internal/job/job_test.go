@@ -99,7 +99,7 @@ func TestRedrawGivesTheSameScreen(t *testing.T) {
 		for _, each := range []*screen{first, second} {
 			each.write([]byte("\x1b[m\r\nmore\r\n\r\n\r\n"))
 		}
-		if a, b := first.emulator, second.emulator; a.Render() != b.Render() || a.CursorPosition() != b.CursorPosition() || a.IsAltScreen() != b.IsAltScreen() || a.CursorHidden() != b.CursorHidden() {
+		if a, b := first.current(), second.current(); a.Render() != b.Render() || a.CursorPosition() != b.CursorPosition() || a.IsAltScreen() != b.IsAltScreen() || a.CursorHidden() != b.CursorHidden() {
 			t.Fatalf("%q became %q", a.Render(), b.Render())
 		}
 	})

@@ -88,7 +88,7 @@ func (j *Job) awaitScreen(ctx context.Context, request api.ScreenRequest, before
 func (j *Job) shows(request api.ScreenRequest, before int64) bool {
 	entered := strings.Count(string(request.Keys), "\r")
 	if entered == 0 || j.screen.emulator.IsAltScreen() {
-		return (request.Keys == "" || j.output.End > before) && strings.Contains(j.screen.emulator.String(), request.Until)
+		return (request.Keys == "" || j.output.End > before) && strings.Contains(j.screen.current().String(), request.Until)
 	}
 	lines := strings.SplitN(j.printedSince(before), "\n", entered+1)
 	return len(lines) > entered && strings.Contains(ansi.Strip(lines[entered]), request.Until)

@@ -17,6 +17,9 @@ import (
 // maxSide bounds a screen, whose every cell takes memory.
 const maxSide = 1000
 
+// maxUndrawn bounds the plain output that waits for someone to look.
+const maxUndrawn = 256 << 10
+
 // passedModes are those that a terminal has to be put in for a program to go on working: cursor
 // keys, wrapping, the keypad, mouse reports, focus reports and bracketed paste.
 var passedModes = []ansi.DECMode{1, 7, 66, 1000, 1002, 1003, 1004, 1006, 2004}
@@ -29,14 +32,20 @@ type screen struct {
 	// margins has the last sequence that set the scrolling region, which the emulator does not
 	// tell. The key says whether that was on the alternate screen.
 	margins map[bool]string
+	// hasSideMargins is set once a program has asked for those.
+	hasSideMargins bool
+	skimmer        *skimmer
+	// undrawn is plain output that the emulator has yet to get.
+	undrawn []byte
 }
 
 // newScreen gives answer the emulator's replies to a program's queries. It must not wait.
 func newScreen(size api.Size, answer func([]byte)) *screen {
-	s := &screen{emulator: vt.NewEmulator(fit(size.Columns), fit(size.Rows)), modes: map[ansi.DECMode]bool{}, margins: map[bool]string{}}
+	s := &screen{emulator: vt.NewEmulator(fit(size.Columns), fit(size.Rows)), modes: map[ansi.DECMode]bool{}, margins: map[bool]string{}, skimmer: newSkimmer()}
 	s.emulator.SetScrollbackSize(1)
 	note := func(on bool) func(ansi.Mode) {
 		return func(mode ansi.Mode) {
+			s.hasSideMargins = s.hasSideMargins || on && mode == ansi.ModeLeftRightMargin
 			if private, ok := mode.(ansi.DECMode); ok && slices.Contains(passedModes, private) {
 				s.modes[private] = on
 			}
@@ -47,6 +56,9 @@ func newScreen(size api.Size, answer func([]byte)) *screen {
 		top, _, _ := params.Param(0, 1)
 		bottom, _, _ := params.Param(1, s.emulator.Height())
 		s.margins[s.emulator.IsAltScreen()] = ansi.SetTopBottomMargins(top, bottom)
+		if top <= 1 && (bottom == 0 || bottom >= s.emulator.Height()) {
+			delete(s.margins, s.emulator.IsAltScreen())
+		}
 		return false
 	})
 	// The emulator blocks on a query until its reply is read. This ends with close.
@@ -74,13 +86,30 @@ func guarded(work func()) {
 	work()
 }
 
-func (s *screen) write(data []byte) { guarded(func() { _, _ = s.emulator.Write(data) }) }
+// write draws at once what may need an answer, or change a mode.
+func (s *screen) write(data []byte) {
+	if !s.skimmer.isPlain(data) {
+		guarded(func() { _, _ = s.current().Write(data) })
+	} else if s.undrawn = append(s.undrawn, data...); len(s.undrawn) > maxUndrawn {
+		s.current()
+	}
+}
+
+// current returns the emulator, once it is up to date.
+func (s *screen) current() *vt.Emulator {
+	plain := s.undrawn
+	if s.undrawn = s.undrawn[:0]; s.margins[s.emulator.IsAltScreen()] == "" && !s.hasSideMargins {
+		plain = skim(plain, s.emulator.Height())
+	}
+	guarded(func() { _, _ = s.emulator.Write(plain) })
+	return s.emulator
+}
 
 func (s *screen) resize(size api.Size) {
 	if width, height := fit(size.Columns), fit(size.Rows); width != s.emulator.Width() || height != s.emulator.Height() {
 		guarded(func() {
 			// As a terminal does, it keeps the cursor's line and lets the top ones go.
-			if over := s.emulator.CursorPosition().Y + 1 - height; over > 0 && !s.emulator.IsAltScreen() {
+			if over := s.current().CursorPosition().Y + 1 - height; over > 0 && !s.emulator.IsAltScreen() {
 				_, _ = s.emulator.WriteString(ansi.ScrollUp(over))
 			}
 			s.emulator.Resize(width, height)
@@ -96,7 +125,7 @@ func (s *screen) size() api.Size {
 // redraw returns what puts a terminal in the screen's state.
 func (s *screen) redraw() []byte {
 	var out strings.Builder
-	if s.emulator.IsAltScreen() {
+	if s.current().IsAltScreen() {
 		out.WriteString(ansi.SetModeAltScreenSaveCursor)
 	}
 	out.WriteString(ansi.ResetStyle + "\x1b[r" + ansi.CursorHomePosition + ansi.EraseEntireScreen)
@@ -115,7 +144,7 @@ func (s *screen) redraw() []byte {
 }
 
 func (s *screen) shown() *api.Shown {
-	cursor := s.emulator.CursorPosition()
+	cursor := s.current().CursorPosition()
 	return &api.Shown{Text: strings.TrimRight(s.emulator.String(), " \n"), Row: cursor.Y + 1, Column: cursor.X + 1, Scrolled: !s.emulator.IsAltScreen() && s.emulator.ScrollbackLen() > 0}
 }
 

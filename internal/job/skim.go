@@ -1,0 +1,60 @@
+package job
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+// The emulator draws a megabyte or two in a second, far less than a program can print. But a flood
+// is mostly lines that scroll off before anyone looks, and these need never be drawn.
+
+// skimmer tells plain output, which only fills lines and colours them, from all else.
+type skimmer struct {
+	parser *ansi.Parser
+	plain  bool
+}
+
+func newSkimmer() *skimmer {
+	s := &skimmer{parser: ansi.NewParser()}
+	s.parser.SetDataSize(1)
+	s.parser.SetHandler(ansi.Handler{
+		Execute:   func(control byte) { s.plain = s.plain && ansi.BEL <= control && control <= ansi.CR },
+		HandleCsi: func(command ansi.Cmd, _ ansi.Params) { s.plain = s.plain && (command == 'm' || command == 'K') },
+		HandleEsc: func(ansi.Cmd) { s.plain = false },
+		HandleOsc: func(int, []byte) { s.plain = false },
+		HandleDcs: func(ansi.Cmd, ansi.Params, []byte) { s.plain = false },
+		HandleApc: func([]byte) { s.plain = false },
+		HandlePm:  func([]byte) { s.plain = false },
+		HandleSos: func([]byte) { s.plain = false },
+	})
+	return s
+}
+
+// isPlain has to be given all output, in order. A sequence counts where it ends.
+func (s *skimmer) isPlain(data []byte) bool {
+	s.plain = true
+	s.parser.Parse(data)
+	return s.plain
+}
+
+var (
+	lineEnd = []byte("\r\n")
+	style   = regexp.MustCompile("\x1b\\[[0-9;:]*m")
+)
+
+// skim shortens plain output to what leaves the same screen, if all of that scrolls.
+func skim(plain []byte, height int) []byte {
+	// The first line may finish a sequence. One screenful then takes the cursor to the bottom, and another replaces every row.
+	from, to := bytes.Index(plain, lineEnd), len(plain)
+	for range 2 * height {
+		if to = bytes.LastIndex(plain[:to], lineEnd); to <= from {
+			return plain
+		}
+	}
+	skipped := plain[from:to]
+	reset := max(bytes.LastIndex(skipped, []byte("\x1b[m")), bytes.LastIndex(skipped, []byte("\x1b[0m")), 0)
+	return slices.Concat(plain[:from], slices.Concat(style.FindAll(skipped[reset:], -1)...), plain[to:])
+}

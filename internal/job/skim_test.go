@@ -1,0 +1,52 @@
+package job
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/charmbracelet/x/vt"
+	"pgregory.net/rapid"
+
+	"ibeji/internal/api"
+)
+
+func TestSkimmingLeavesTheSameScreen(t *testing.T) {
+	plain := []string{"\r\n", "\r\n", "\r\n", "a\r\n", "\n", "\r", "\t", "\b", "word", "a line that is longer than the screen", "é", "界", "\x1b[31m", "\x1b[44m", "\x1b[1m", "\x1b[0m", "\x1b[m", "\x1b[K"}
+	other := []string{"\x1b[H", "\x1b[4;3H", "\x1b[2A", "\x1b[1;2r", "\x1b[2;4r", "\x1b[r", "\x1b[?1049h", "\x1b[?1049l", "\x1b[?7l", "\x1b[?69h\x1b[2;5s", "\x1b(0", "\x1b7", "\x1b8", "\x1bc", "\x1b]0;title\a"}
+	rapid.Check(t, func(t *rapid.T) {
+		size := api.Size{Columns: 12, Rows: uint16(rapid.IntRange(4, 6).Draw(t, "rows"))}
+		skimming, whole := newScreen(size, func([]byte) {}), vt.NewEmulator(int(size.Columns), int(size.Rows))
+		defer skimming.close()
+		for range rapid.IntRange(1, 4).Draw(t, "floods") {
+			output := strings.Join(rapid.SliceOfN(rapid.SampledFrom(other), 0, 2).Draw(t, "other"), "") + strings.Join(rapid.SliceOfN(rapid.SampledFrom(plain), 40, 120).Draw(t, "plain"), "")
+			for _, _ = io.WriteString(whole, output); output != ""; {
+				n := min(rapid.IntRange(1, 30).Draw(t, "bytes"), len(output))
+				skimming.write([]byte(output[:n]))
+				output = output[n:]
+			}
+		}
+		if got := skimming.current(); got.Render() != whole.Render() || got.CursorPosition() != whole.CursorPosition() {
+			t.Fatalf("it shows %q at %v, and not %q at %v", got.Render(), got.CursorPosition(), whole.Render(), whole.CursorPosition())
+		}
+	})
+}
+
+func TestFloodIsSkimmed(t *testing.T) {
+	flood := []byte(strings.Repeat("\x1b[32mok\x1b[0m a test\r\n", 1000))
+	if kept := len(skim(flood, 24)); !newSkimmer().isPlain(flood) || kept > len(flood)/15 {
+		t.Errorf("of %d bytes, %d are drawn", len(flood), kept)
+	}
+}
+
+func TestQueryAfterAFloodIsAnswered(t *testing.T) {
+	replies := make(chan string, 1)
+	s := newScreen(api.Size{Columns: 80, Rows: 24}, func(reply []byte) { replies <- string(reply) })
+	defer s.close()
+	for _, piece := range []string{strings.Repeat("line\r\n", 100), "abc\x1b[", "6n"} {
+		s.write([]byte(piece))
+	}
+	if reply := <-replies; reply != "\x1b[24;4R" {
+		t.Errorf("the reply is %q", reply)
+	}
+}
