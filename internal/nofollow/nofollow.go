@@ -19,7 +19,7 @@ func IsGone(err error) bool {
 	return errors.Is(err, ErrChanged) || errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 }
 
-// OpenDir opens a folder under root, one name at a time. "" is root itself.
+// OpenDir opens a folder under root. "" is root itself.
 func OpenDir(root int, dir string) (int, error) { return openDir(root, dir, unix.O_RDONLY) }
 
 // Reach opens a folder by its absolute path, only to work on names in it. That needs no
@@ -33,11 +33,21 @@ func Reach(dir string) (int, error) {
 	return openDir(root, strings.TrimPrefix(dir, "/"), searchOnly)
 }
 
+// openDir leaves any failure to the slow way, so that it is told alike on every system.
 func openDir(root int, dir string, access int) (int, error) {
+	if strings.Contains(dir, "/") {
+		if fd, err := openAtOnce(root, dir, access|unix.O_DIRECTORY|unix.O_CLOEXEC); err == nil {
+			return fd, nil
+		}
+	}
+	return openByName(root, dir, access)
+}
+
+func openByName(root int, dir string, access int) (int, error) {
 	parent, name := split(dir)
 	if parent != "" {
 		var err error
-		if root, err = openDir(root, parent, searchOnly); err != nil {
+		if root, err = openByName(root, parent, searchOnly); err != nil {
 			return -1, err
 		}
 		defer unix.Close(root)

@@ -77,6 +77,10 @@ func (m *Map) Find(path string) Place {
 	if path = paths.UnderHome(m.Home, path); len(path) > paths.MaxLength {
 		return Place{Path: text.Shorten(path, 100), Class: Forbidden, Err: errTooLong, landmarks: &landmarks{Map: m}, zone: Forbidden}
 	}
+	known := &landmarks{Map: m, home: identify(m.Home, unix.Stat), state: [2]identity{identify(m.State, unix.Stat), identify(m.State, unix.Lstat)}, spaces: m.Spaces()}
+	if p, direct := known.walk(path); direct {
+		return p
+	}
 	resolved, failure := paths.Real(path)
 	// A path that cannot be followed to its end is judged by how far it can.
 	for err, rest := failure, ""; err != nil && path != "/"; {
@@ -84,13 +88,20 @@ func (m *Map) Find(path string) Place {
 		resolved, err = paths.Real(path)
 		resolved = filepath.Join(resolved, rest)
 	}
-	known := &landmarks{Map: m, home: identify(m.Home, unix.Stat), state: [2]identity{identify(m.State, unix.Stat), identify(m.State, unix.Lstat)}, spaces: m.Spaces()}
-	p := Place{landmarks: known, zone: Private}.look("/")
-	for name := range strings.FieldsFuncSeq(resolved, func(r rune) bool { return r == '/' }) {
-		p = p.look(name)
-	}
+	p, _ := known.walk(resolved)
 	p.Err = failure
 	return p
+}
+
+// walk judges a path as it is spelled. It is direct if there was nothing in it to resolve.
+func (known *landmarks) walk(path string) (p Place, direct bool) {
+	p, direct = Place{landmarks: known, zone: Private}.look("/")
+	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
+		var plain bool
+		p, plain = p.look(name)
+		direct = direct && plain
+	}
+	return p, direct
 }
 
 // Entry judges a name itself, and not what it may link to. It also returns its folder.
@@ -99,17 +110,19 @@ func (m *Map) Entry(path string) (entry, folder Place) {
 	if folder = m.Find(filepath.Dir(path)); path == "/" {
 		return folder, folder
 	}
-	entry = folder.look(filepath.Base(path))
+	entry, _ = folder.look(filepath.Base(path))
 	entry.Err = folder.Err
 	return entry, folder
 }
 
-func (p Place) look(name string) Place {
+// look also reports whether the name is known to be no symlink.
+func (p Place) look(name string) (_ Place, plain bool) {
 	var stat unix.Stat_t
-	if unix.Lstat(filepath.Join(p.Path, name), &stat) != nil {
-		return p.Child(name, false, nil)
+	if err := unix.Lstat(filepath.Join(p.Path, name), &stat); err != nil {
+		return p.Child(name, false, nil), err == unix.ENOENT
 	}
-	return p.Child(name, nofollow.Mode(&stat).IsDir(), &stat)
+	mode := nofollow.Mode(&stat)
+	return p.Child(name, mode.IsDir(), &stat), mode.Type() != fs.ModeSymlink
 }
 
 // Child judges a name in this folder. stat is needed for a folder that exists.

@@ -21,6 +21,8 @@ const (
 const (
 	// tapSize holds any packet with a path that a disk would take.
 	tapSize = 8 << 10
+	// replySize is as much as one SSH packet takes.
+	replySize = 32 << 10
 	// maxModes is more than the requests that the library reads ahead.
 	maxModes = 1024
 )
@@ -36,7 +38,7 @@ const (
 type tap struct {
 	ctx    context.Context
 	source *bufio.Reader
-	sink   io.Writer
+	sink   *bufio.Writer
 	home   string
 	// unread and unwritten are what remains of the packet in hand, each way.
 	unread, unwritten int64
@@ -49,7 +51,7 @@ type tap struct {
 }
 
 func newTap(ctx context.Context, source io.Reader, sink io.Writer, home string) *tap {
-	return &tap{ctx: ctx, source: bufio.NewReaderSize(source, tapSize), sink: sink, home: home, answered: make(chan struct{}, 1), modes: map[string]uint32{}}
+	return &tap{ctx: ctx, source: bufio.NewReaderSize(source, tapSize), sink: bufio.NewWriterSize(sink, replySize), home: home, answered: make(chan struct{}, 1), modes: map[string]uint32{}}
 }
 
 // mayOverlap reports whether the library keeps two requests right when it has both at once.
@@ -96,7 +98,7 @@ func (t *tap) begin() error {
 	return nil
 }
 
-// Write counts the replies. Each starts with a write that holds its length.
+// Write counts the replies. Each starts with a write that holds its length, which waits to travel with the rest.
 func (t *tap) Write(data []byte) (int, error) {
 	if t.ctx.Err() != nil {
 		return 0, context.Cause(t.ctx)
@@ -110,8 +112,11 @@ func (t *tap) Write(data []byte) (int, error) {
 			}
 		}
 	}
-	t.unwritten -= int64(len(data))
-	return t.sink.Write(data)
+	n, err := t.sink.Write(data)
+	if t.unwritten -= int64(n); t.unwritten == 0 {
+		err = t.sink.Flush()
+	}
+	return n, err
 }
 
 // Close leaves the channel open: the exit status has to go first, or scp fails after a good copy.
