@@ -14,7 +14,7 @@ import (
 )
 
 // It starts with the last loaded entries, and forgets the older half once it has maxRequests.
-const loaded, maxRequests = 10_000, 200_000
+const inSight, loaded, maxRequests = 200, 10_000, 200_000
 
 // traceView has a line for each request, at the furthest stage that it has reached.
 type traceView struct {
@@ -32,21 +32,26 @@ func newTraceView(m *model) *traceView { return &traceView{model: m, byID: map[s
 func (v *traceView) title() string         { return "Trace" }
 func (v *traceView) enter(context.Context) {}
 
-// load reads the past, which events may be overtaking meanwhile.
+// load reads the past, which events may be overtaking meanwhile. What will be in sight comes first.
 func (v *traceView) load() {
 	v.workers.Go(func() {
-		var past []api.Entry
-		_, _ = api.Trace.Stream(v.ctx, v.Client, api.TraceRequest{Last: loaded}, api.Streams{Event: api.OnEvent(func(entry api.Entry) error {
-			past = append(past, entry)
-			return nil
-		})})
-		v.later(func() {
-			for _, entry := range past {
-				v.merge(entry)
-			}
-			slices.SortStableFunc(v.requests, func(a, b *api.Entry) int { return a.Time.Compare(b.Time) })
-			v.sift()
-		})
+		v.loadLast(inSight)
+		v.loadLast(loaded)
+	})
+}
+
+func (v *traceView) loadLast(count int) {
+	var past []api.Entry
+	_, _ = api.Trace.Stream(v.ctx, v.Client, api.TraceRequest{Last: count}, api.Streams{Event: api.OnEvent(func(entry api.Entry) error {
+		past = append(past, entry)
+		return nil
+	})})
+	v.later(func() {
+		for _, entry := range past {
+			v.merge(entry)
+		}
+		slices.SortStableFunc(v.requests, func(a, b *api.Entry) int { return a.Time.Compare(b.Time) })
+		v.sift()
 	})
 }
 
@@ -59,6 +64,8 @@ func (v *traceView) merge(entry api.Entry) (request *api.Entry, isNew bool) {
 	} else if slices.Index(stages, entry.Stage) > slices.Index(stages, request.Stage) {
 		entry.Time = request.Time
 		*request = entry
+	} else if entry.Time.Before(request.Time) {
+		request.Time = entry.Time
 	}
 	return request, false
 }

@@ -14,13 +14,16 @@ type encodedRaw struct {
 	Base64 []byte `json:"base64"`
 }
 
-// MarshalJSON implements json.Marshaler.
-func (r Raw) MarshalJSON() ([]byte, error) {
+// Encodable is what it is encoded as. Given that, an encoder is spared a second pass over a long text.
+func (r Raw) Encodable() any {
 	if utf8.ValidString(string(r)) {
-		return json.Marshal(string(r))
+		return string(r)
 	}
-	return json.Marshal(encodedRaw{[]byte(r)})
+	return encodedRaw{[]byte(r)}
 }
+
+// MarshalJSON implements json.Marshaler.
+func (r Raw) MarshalJSON() ([]byte, error) { return json.Marshal(r.Encodable()) }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (r *Raw) UnmarshalJSON(data []byte) error {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -74,7 +75,9 @@ func remark(format string, args ...any) {
 
 // table prints rows in columns.
 func table(rows ...[]string) {
-	columns := tabwriter.NewWriter(&results, 0, 0, 2, ' ', 0)
+	// It writes each cell and each gap by itself.
+	buffered := bufio.NewWriter(&results)
+	columns := tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
@@ -83,6 +86,7 @@ func table(rows ...[]string) {
 		fmt.Fprintln(columns, strings.Join(cells, "\t"))
 	}
 	columns.Flush()
+	buffered.Flush()
 }
 
 func firstLine(s string) string {

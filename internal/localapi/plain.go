@@ -101,5 +101,5 @@ type lineWriter struct {
 }
 
 func (w lineWriter) Write(data []byte) (int, error) {
-	return len(data), w.lines.write(w.field, api.Raw(data))
+	return len(data), w.lines.write(w.field, api.Raw(data).Encodable())
 }

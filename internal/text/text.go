@@ -15,6 +15,9 @@ import (
 // Visible spells out whatever a terminal or dialog would act on or hide:
 // control characters, bidi marks, invisible letters and invalid UTF-8.
 func Visible(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return s
+	}
 	var out strings.Builder
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)

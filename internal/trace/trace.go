@@ -35,6 +35,9 @@ type line struct {
 	api.Entry
 }
 
+// failedMark spares a search for errors the decoding of every other line.
+var failedMark = []byte(`"failed":true`)
+
 // Log is the trace of one machine.
 type Log struct {
 	folder  string
@@ -114,7 +117,7 @@ files:
 		}
 		for _, encoded := range slices.Backward(bytes.Split(content, []byte("\n"))) {
 			var stored line
-			if json.Unmarshal(encoded, &stored) != nil || stored.Version != version {
+			if request.Errors && !bytes.Contains(encoded, failedMark) || json.Unmarshal(encoded, &stored) != nil || stored.Version != version {
 				continue
 			}
 			if request.Since > 0 && stored.Time.Before(oldest) || request.Last > 0 && len(newestFirst) == request.Last {
