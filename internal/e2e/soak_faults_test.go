@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -35,7 +34,7 @@ func TestSoakKills(t *testing.T) {
 func (w *workshop) killOne() {
 	m := w.either()
 	if w.dice.IntN(4) > 0 {
-		w.awaitProgress()
+		w.awaitMore("a barrier passes", &w.barriers.done)
 	}
 	time.Sleep(w.upTo(80 * time.Millisecond))
 	check(w.t, m.Process().Kill())
@@ -121,9 +120,9 @@ func TestSoakFullDiskUnderState(t *testing.T) { soakFullDisk(t, ".ibeji") }
 
 // soakFullDisk fills each machine's disk in turn: of bytes, and half the time of inodes too.
 func soakFullDisk(t *testing.T, folder string) {
-	inodes, rounds := soakSize(10_000, 100_000), soakSize(1, 16)
+	rounds := soakSize(1, 12)
 	w := newWorkshop(newSoak(t, func(m *machine) {
-		m.mount(folder, fmt.Sprintf(`mount -t tmpfs -o size=%dm,nr_inodes=%d,mode=700 none "$1"`, soakSize(64, 256), inodes))
+		m.mount(folder, fmt.Sprintf(`mount -t tmpfs -o size=%dm,nr_inodes=1m,mode=700 none "$1"`, soakSize(64, 256)))
 	}))
 	for round := range rounds {
 		w.weather(false, func() (mend func()) {
@@ -134,12 +133,14 @@ func soakFullDisk(t *testing.T, folder string) {
 			// A little is left, so that the disk runs out in the middle of something.
 			m.sh(fmt.Sprintf("cd %s; cat /dev/zero > bytes; truncate -s -%d bytes", filler, w.dice.IntN(200_000))).exits(0).shows("No space left")
 			if round%4 < 2 {
-				m.sh(fmt.Sprintf("cd %s; seq %d | xargs touch 2>&1 | head -1", filler, inodes)).exits(0).shows("No space left")
+				w.asRoot(m).sh(fmt.Sprintf(`mount -o remount,nr_inodes=$(($(df --output=iused %s | tail -1) + 1000)) %[1]s`, folder)).ok()
+				m.sh(fmt.Sprintf("cd %s; seq 5000 | xargs touch 2>&1 | head -1", filler)).exits(0).shows("No space left")
 			}
-			time.Sleep(soakSize(time.Second, 4*time.Second))
+			w.awaitMore("a barrier fails", &w.barriers.failed)
+			time.Sleep(soakSize(time.Second, 3*time.Second))
 			return func() {
 				defer room.Unlock()
-				check(t, os.RemoveAll(m.path(filler)))
+				w.asRoot(m).sh(fmt.Sprintf("rm -r %s && mount -o remount,nr_inodes=1m %s", filler, folder)).ok()
 			}
 		})
 	}

@@ -78,12 +78,12 @@ func (l *ledger) runOne(context.Context) (failure, wrong error) {
 
 // detach repeats a request whose outcome is unknown, as its ID allows.
 func (l *ledger) detach(request api.RunRequest) error {
-	_, err := api.Run.Call(l.caller.t.Context(), l.caller.patientClient(), request)
+	_, err := api.Run.Call(l.caller.t.Context(), l.caller.Client(), request)
 	if err == nil || !api.AsError(err).Cut {
 		return err
 	}
 	time.Sleep(200 * time.Millisecond)
-	if _, again := api.Run.Call(l.caller.t.Context(), l.caller.patientClient(), request); again == nil {
+	if _, again := api.Run.Call(l.caller.t.Context(), l.caller.Client(), request); again == nil {
 		return nil
 	}
 	return err

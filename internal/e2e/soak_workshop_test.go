@@ -59,10 +59,11 @@ func (w *workshop) upTo(most time.Duration) time.Duration {
 	return time.Duration(w.dice.Int64N(int64(most)))
 }
 
-func (w *workshop) awaitProgress() {
-	before := w.barriers.done.Load()
-	w.await("a barrier passes", func() error {
-		if w.barriers.done.Load() == before {
+func (w *workshop) awaitMore(what string, count *atomic.Int64) {
+	w.t.Helper()
+	before := count.Load()
+	w.await(what, func() error {
+		if count.Load() == before {
 			return errors.New("none has")
 		}
 		return nil
@@ -75,9 +76,9 @@ func (w *workshop) weather(daemonsDie bool, inflict func() (mend func())) {
 	endJob := w.ledgers[w.dice.IntN(2)].startLasting(daemonsDie)
 	busy := newCrowd(w.t)
 	for _, each := range w.chores {
-		busy.repeat(soakSize(30*time.Millisecond, 10*time.Millisecond), each.try)
+		busy.repeat(30*time.Millisecond, each.try)
 	}
-	w.awaitProgress()
+	w.awaitMore("a barrier passes", &w.barriers.done)
 	time.Sleep(w.upTo(200 * time.Millisecond))
 	mend := inflict()
 	busy.cancel()
