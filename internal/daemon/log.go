@@ -7,15 +7,14 @@ import (
 	"path/filepath"
 	"runtime/debug"
 
-	"gopkg.in/natefinch/lumberjack.v2"
-
 	"ibeji/internal/state"
+	"ibeji/internal/trace"
 )
 
 // LogTo sends this process's log to a rotated file, and to
 // also. Nothing is written until something is logged.
 func LogTo(dir state.Dir, also io.Writer) {
-	file := &lumberjack.Logger{Filename: filepath.Join(dir.Logs(), "daemon.log"), MaxSize: 2, MaxBackups: 2}
+	file := &trace.Rolling{Path: filepath.Join(dir.Logs(), "daemon.log"), MaxBytes: 2 << 20, Older: 2}
 	slog.SetDefault(slog.New(slog.NewMultiHandler(slog.NewTextHandler(file, nil), slog.NewTextHandler(also, nil))))
 }
 

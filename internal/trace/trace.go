@@ -14,8 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"gopkg.in/natefinch/lumberjack.v2"
-
 	"ibeji/internal/api"
 	"ibeji/internal/text"
 )
@@ -44,16 +42,16 @@ type Log struct {
 	publish func(api.Event)
 
 	mu   sync.Mutex
-	file *lumberjack.Logger
+	file *Rolling
 }
 
 // Open starts appending to the trace in folder. publish must not wait.
 func Open(folder string, publish func(api.Event)) (*Log, error) {
-	file := &lumberjack.Logger{Filename: filepath.Join(folder, "trace.jsonl"), MaxSize: fileMegabytes, MaxBackups: olderFiles}
+	file := &Rolling{Path: filepath.Join(folder, "trace.jsonl"), MaxBytes: fileMegabytes << 20, Older: olderFiles}
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, err
 	}
-	if endsMidLine(file.Filename) {
+	if endsMidLine(file.Path) {
 		_, _ = file.Write([]byte("\n"))
 	}
 	return &Log{folder: folder, publish: publish, file: file}, nil

@@ -9,7 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
+
+	"go.uber.org/goleak"
 
 	"ibeji/internal/api"
 )
@@ -62,6 +63,7 @@ func TestCommandsAndPathsAreKept(t *testing.T) {
 }
 
 func TestTraceIsBoundedAndReadsAcrossFiles(t *testing.T) {
+	defer goleak.VerifyNone(t)
 	folder := t.TempDir()
 	torn := `{"version":1,"op":"cut sh`
 	if err := os.WriteFile(filepath.Join(folder, "trace.jsonl"), []byte(torn), 0o600); err != nil {
@@ -81,13 +83,8 @@ func TestTraceIsBoundedAndReadsAcrossFiles(t *testing.T) {
 	for i := range count {
 		log.Record(api.Entry{ID: fmt.Sprint(i), Request: strings.Repeat("x", 100_000), Failed: i%100 == 0})
 	}
-	// Old files are removed in the background.
-	for giveUp := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-		if files, _ := os.ReadDir(folder); len(files) == olderFiles+1 {
-			break
-		} else if time.Now().After(giveUp) {
-			t.Fatalf("the trace is in %d files", len(files))
-		}
+	if files, _ := os.ReadDir(folder); len(files) != olderFiles+1 {
+		t.Fatalf("the trace is in %d files", len(files))
 	}
 	got, err := log.Read(api.TraceRequest{Last: 2, Errors: true})
 	if err != nil || len(got) != 2 || got[0].ID != "300" || got[1].ID != "400" {
