@@ -69,7 +69,7 @@ func (h held) load() (*Job, error) {
 	if kept.Output == nil || kept.Record.Exit == nil {
 		kept.Output, kept.Record.Exit = &output{}, nil
 	}
-	kept.Output.middle = kept.Output.End
+	kept.Output.middle, kept.Output.path, kept.Output.ended = kept.Output.End, filepath.Join(h.dir, outputFile), true
 	return newJob(kept.Record, *kept.Output), nil
 }
 
@@ -126,9 +126,5 @@ func (h held) Look(ctx context.Context, glance Glance) (api.Screen, error) {
 }
 
 func (h held) View(ctx context.Context, visit Visit, streams api.Streams) (api.Exit, error) {
-	return ask(ctx, h, viewOp, visit, streams, func(j *Job) (api.Exit, error) {
-		j.output.file, _ = os.Open(filepath.Join(h.dir, outputFile))
-		defer j.output.file.Close()
-		return j.View(ctx, visit, streams)
-	})
+	return ask(ctx, h, viewOp, visit, streams, func(j *Job) (api.Exit, error) { return j.View(ctx, visit, streams) })
 }

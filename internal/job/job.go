@@ -121,6 +121,7 @@ func (j *Job) launch(ctx context.Context, finish func()) (run func()) {
 			j.screen.close()
 		}
 		finish()
+		j.output.end()
 		close(j.done)
 		j.changed.Broadcast()
 	}

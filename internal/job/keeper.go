@@ -290,7 +290,7 @@ func (k *Keeper) retire(id string) {
 func (j *Job) stored() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.output.file != nil
+	return j.output.onDisk
 }
 
 func (k *Keeper) forgetJob(id string) {
@@ -299,7 +299,6 @@ func (k *Keeper) forgetJob(id string) {
 	delete(k.jobs, id)
 	k.ended = slices.DeleteFunc(k.ended, func(other string) bool { return other == id })
 	k.jobsMu.Unlock()
-	// The file is closed as the last viewer lets go of the job.
 	if h := k.held(id); j == nil || j.stored() {
 		os.RemoveAll(h.dir)
 		os.Remove(h.socket)

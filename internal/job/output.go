@@ -31,7 +31,9 @@ type output struct {
 
 	// path is empty if only memory is used.
 	path string
-	file *os.File
+	// file is kept open only while the job runs, and onDisk is set once there is one.
+	file          *os.File
+	onDisk, ended bool
 	// recent holds the bytes from middle on.
 	recent [][]byte
 	middle int64
@@ -75,21 +77,38 @@ func (o *output) store(data []byte) bool {
 	if o.path == "" {
 		return false
 	}
-	var err error
-	if o.file == nil {
-		_ = os.MkdirAll(filepath.Dir(o.path), 0o700)
-		o.file, err = os.OpenFile(o.path, os.O_RDWR|os.O_CREATE, 0o600)
+	if !o.onDisk {
+		o.onDisk = os.MkdirAll(filepath.Dir(o.path), 0o700) == nil
 	}
-	for at := o.middle; len(data) > 0 && err == nil; {
-		var n int
-		n, err = o.file.WriteAt(data[:min(int64(len(data)), KeptOutput-at%KeptOutput)], at%KeptOutput)
-		data, at = data[n:], at+int64(n)
-	}
+	err := o.withFile(os.O_CREATE, func(file *os.File) (err error) {
+		for at, n := o.middle, 0; len(data) > 0 && err == nil; data, at = data[n:], at+int64(n) {
+			n, err = file.WriteAt(data[:min(int64(len(data)), KeptOutput-at%KeptOutput)], at%KeptOutput)
+		}
+		return err
+	})
 	if err != nil {
 		slog.Warn("keeping a job's output", "error", err)
 		o.path = ""
 	}
 	return err == nil
+}
+
+func (o *output) withFile(flag int, use func(*os.File) error) (err error) {
+	if o.file == nil {
+		if o.file, err = os.OpenFile(o.path, os.O_RDWR|flag, 0o600); err != nil {
+			return err
+		}
+	}
+	if o.ended {
+		defer o.end()
+	}
+	return use(o.file)
+}
+
+// end gives up the file's descriptor, since hundreds of jobs are kept.
+func (o *output) end() {
+	o.file.Close()
+	o.file, o.ended = nil, true
 }
 
 // read returns bytes of one stream from an offset that is kept. They may be in buf, and do not change.
@@ -101,7 +120,10 @@ func (o *output) read(from int64, buf []byte) (data []byte, stderr bool, err err
 	}
 	if from < o.middle {
 		data = buf[:min(size, int64(len(buf)), o.middle-from, KeptOutput-from%KeptOutput)]
-		_, err = o.file.ReadAt(data, from%KeptOutput)
+		err = o.withFile(0, func(file *os.File) error {
+			_, err := file.ReadAt(data, from%KeptOutput)
+			return err
+		})
 		return data, o.isStderr(turn), err
 	}
 	skip := from - o.middle
