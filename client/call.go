@@ -66,15 +66,16 @@ func (l *Link) Call(ctx context.Context, header api.Header, streams api.Streams)
 		Hintf("`ibeji trace` on %s shows how far it got", p.with.Name)
 	cut.Cut = true
 	opening := min(len(frame), maxOpening)
-	channel, err := p.open(transport.CallChannel, frame[:opening])
+	channel, requests, err := p.OpenChannel(transport.CallChannel, frame[:opening])
 	if refused, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
 		return nil, turnedAway(p.with.Name, refused)
 	} else if err != nil {
 		return nil, cut
 	}
+	stream := transport.NewStream(channel, requests, cut, nil)
 	// If this fails, so does the conversation.
-	_, _ = channel.Write(frame[opening:])
-	reply, err := api.Converse(ctx, channel, streams)
+	_, _ = stream.Write(frame[opening:])
+	reply, err := api.Converse(ctx, stream, streams)
 	if errors.Is(err, api.ErrCut) {
 		return nil, cut
 	}

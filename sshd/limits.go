@@ -5,7 +5,7 @@ import (
 	"ibeji/internal/quota"
 )
 
-// maxChannels is for one connection, so that tunnels leave room for commands. Each can buffer 2 MiB.
+// maxChannels is for one connection, so that tunnels leave room for commands. Each can buffer 4 MiB.
 const maxChannels = 1024
 
 // These are for one machine, over all its connections.

@@ -120,8 +120,7 @@ func (s *Server) serveChannel(ctx context.Context, conn ssh.Conn, offered ssh.Ne
 	case transport.StreamChannel:
 		serveStream(ctx, channel, requests, offered.ExtraData(), s.Calls.Remote(machine))
 	case transport.CallChannel:
-		go ssh.DiscardRequests(requests)
-		s.serveCall(ctx, &callChannel{Channel: channel, conn: conn}, offered.ExtraData(), machine)
+		s.serveCall(ctx, &callChannel{Stream: transport.NewStream(channel, requests, api.ErrCallerLeft, nil), conn: conn}, offered.ExtraData(), machine)
 	default:
 		// A carried connection authenticates like any other.
 		go ssh.DiscardRequests(requests)
@@ -142,15 +141,15 @@ func (s *Server) serveCall(ctx context.Context, call *callChannel, opening []byt
 	}, s.Calls.Remote(machine))
 }
 
-// callChannel tells a caller that left from a link that was lost. The library gives io.EOF for both.
+// callChannel tells a caller that left from a link that was lost. The channel ends alike for both.
 type callChannel struct {
-	ssh.Channel
+	*transport.Stream
 	conn   ssh.Conn
 	closed atomic.Bool
 }
 
 func (c *callChannel) Read(buf []byte) (int, error) {
-	n, err := c.Channel.Read(buf)
+	n, err := c.Stream.Read(buf)
 	if err != nil && !c.closed.Load() {
 		if _, _, lost := c.conn.SendRequest("keepalive@openssh.com", true, nil); lost != nil {
 			return n, api.ErrLinkLost
@@ -161,7 +160,7 @@ func (c *callChannel) Read(buf []byte) (int, error) {
 
 func (c *callChannel) Close() error {
 	c.closed.Store(true)
-	return c.Channel.Close()
+	return c.Stream.Close()
 }
 
 // carried lets a channel stand where a socket is wanted. Nothing sets deadlines

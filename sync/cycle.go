@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"ibeji/internal/cores"
 	"ibeji/internal/transfer"
 	"ibeji/sync/folder"
 	"ibeji/sync/plan"
@@ -72,6 +73,9 @@ func (m *master) scan(how looks) error {
 // reconcile plans the dirty paths and carries the plan out.
 func (m *master) reconcile() error {
 	defer func() { m.contents = nil }()
+	if len(m.dirty) > 0 {
+		defer cores.Spread()()
+	}
 	triedRules := map[string]bool{}
 	for range maxRounds {
 		if len(m.dirty) == 0 {

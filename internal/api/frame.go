@@ -37,9 +37,8 @@ const (
 	maxOwnReply = 1 << 30
 	// maxControl bounds a control, of which a mailbox holds many.
 	maxControl = 4 << 10
-	// ChunkSize is the most data worth putting in a frame: with its prefix it
-	// fills two SSH packets.
-	ChunkSize  = 64<<10 - prefixSize
+	// ChunkSize is the most data worth putting in a frame, which then travels as one SSH packet.
+	ChunkSize  = 127 << 10
 	prefixSize = 5
 )
 

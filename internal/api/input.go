@@ -8,7 +8,7 @@ import (
 )
 
 // inputWindow is how far a caller may run ahead of the handler's reading.
-const inputWindow = 1 << 20
+const inputWindow = 2 << 20
 
 // inputQueue holds a call's input, and gives the caller credit as it is read.
 // The first credit goes out with the first read, so a request that is refused

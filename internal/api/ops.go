@@ -14,6 +14,8 @@ type Op[Request, Reply any] struct {
 	TwinOnly bool
 	// Heavy is set for one that can take much memory or many descriptors, of which another machine may have only so many.
 	Heavy bool
+	// Carries is set for one that lasts, and only passes bytes or events along. One processor does that best.
+	Carries bool
 }
 
 // None is the request or reply of an operation that has nothing to say.
@@ -22,7 +24,7 @@ type None struct{}
 // Operations that act on a device: the twin, unless the client names another.
 var (
 	Info = Op[None, DeviceInfo]{Name: "info"}
-	Run  = Op[RunRequest, Exit]{Name: "run", Streams: true}
+	Run  = Op[RunRequest, Exit]{Name: "run", Streams: true, Carries: true}
 	Open = Op[OpenRequest, Opened]{Name: "open"}
 
 	Jobs      = Op[JobsRequest, []Job]{Name: "ps"}
@@ -54,7 +56,7 @@ var (
 	OpenTunnel  = Op[TunnelRequest, Tunnel]{Name: "tunnel.open"}
 	CloseTunnel = Op[TunnelRequest, Tunnel]{Name: "tunnel.close"}
 	// HoldTunnel has the Tunnel as its event, and keeps it open until the caller leaves.
-	HoldTunnel = Op[TunnelRequest, None]{Name: "tunnel.hold", Streams: true}
+	HoldTunnel = Op[TunnelRequest, None]{Name: "tunnel.hold", Streams: true, Carries: true}
 )
 
 // Operations behind copies, tunnels, stock ssh and the doctor. Those that stream speak a protocol of
@@ -63,7 +65,7 @@ var (
 	CopyHalf = Op[CopyRequest, Copied]{Name: "twin.copy", Streams: true, Heavy: true}
 	SFTP     = Op[None, None]{Name: "twin.sftp", Streams: true, Heavy: true}
 	// Forward has one event, once it has connected.
-	Forward = Op[PortRequest, None]{Name: "twin.forward", Streams: true}
+	Forward = Op[PortRequest, None]{Name: "twin.forward", Streams: true, Carries: true}
 	// Reach passes the gate as Forward would, and says what is there.
 	Reach = Op[PortRequest, Reached]{Name: "twin.reach"}
 	// DialBack has the twin make a new connection to this machine, and drop it.
@@ -76,7 +78,7 @@ var (
 	Stop      = Op[None, None]{Name: "stop"}
 	HandOver  = Op[HandOverRequest, None]{Name: "hand-over"}
 	Diagnose  = Op[None, []Finding]{Name: "doctor"}
-	Events    = Op[None, None]{Name: "events", Streams: true}
+	Events    = Op[None, None]{Name: "events", Streams: true, Carries: true}
 	Trace     = Op[TraceRequest, None]{Name: "trace", Streams: true}
 	Devices   = Op[None, []Device]{Name: "devices"}
 	Pair      = Op[PairRequest, Paired]{Name: "pair", Streams: true}

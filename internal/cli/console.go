@@ -17,6 +17,7 @@ import (
 	"golang.org/x/term"
 
 	"ibeji/internal/api"
+	"ibeji/internal/cores"
 	"ibeji/internal/host"
 	"ibeji/internal/text"
 )
@@ -50,6 +51,7 @@ type console struct {
 
 // attachConsole returns a context that ends if the person gives up on the job.
 func attachConsole(ctx context.Context, withTerminal bool) (context.Context, *console) {
+	cores.Conserve()
 	c := &console{input: kindOfInput(), controls: api.NewMailbox(), settled: make(chan struct{}, 1), ready: make(chan struct{})}
 	ctx, c.end = context.WithCancelCause(ctx)
 	if withTerminal {
@@ -92,7 +94,7 @@ func terminalSize() api.Size {
 
 func (c *console) streams(ctx context.Context, serving func(port uint16)) api.Streams {
 	return api.Streams{
-		Input: c, Stdout: pipeEnd{os.Stdout}, Stderr: pipeEnd{os.Stderr}, Controls: c.controls, Notice: c.remark,
+		Input: c, Stdout: pipeEnd{&host.Pipe{File: os.Stdout}}, Stderr: pipeEnd{os.Stderr}, Controls: c.controls, Notice: c.remark,
 		Event: api.OnEvent(func(event api.JobEvent) error {
 			if event.Serving != 0 {
 				serving(event.Serving)

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"time"
+
+	"ibeji/internal/cores"
 )
 
 const (
@@ -24,6 +26,7 @@ func tendHeap(ctx context.Context) {
 	ballast := make([]byte, headroom)
 	defer runtime.KeepAlive(ballast)
 
+	cores.Conserve()
 	var heap runtime.MemStats
 	var before, atReturn uint64
 	for {

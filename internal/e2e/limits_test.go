@@ -133,10 +133,10 @@ func TestGuestCannotCrowdOutTheTwin(t *testing.T) {
 	largest := wire.BigEndian.AppendUint32([]byte{'H'}, api.MaxMessage)
 	answers := make(chan error, 2)
 	for range 2 {
-		channel, err := opened(client, transport.CallChannel, largest)
+		channel, requests, err := client.OpenChannel(transport.CallChannel, largest)
 		check(t, err)
 		go func() {
-			_, err := api.Converse(t.Context(), channel, api.Streams{})
+			_, err := api.Converse(t.Context(), transport.NewStream(channel, requests, api.ErrLinkLost, nil), api.Streams{})
 			answers <- err
 		}()
 	}

@@ -113,8 +113,7 @@ func callOver(ctx context.Context, client *ssh.Client, header api.Header) error 
 	if err != nil {
 		return api.Errorf(api.Denied, "%v", err)
 	}
-	go ssh.DiscardRequests(requests)
-	return begin(ctx, channel)
+	return begin(ctx, transport.NewStream(channel, requests, api.ErrLinkLost, nil))
 }
 
 // stockRequest is something that stock ssh can ask for. With no needs it is offered to nobody.

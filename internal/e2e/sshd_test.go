@@ -136,8 +136,7 @@ func callAsTwin(t *testing.T, client *ssh.Client, header api.Header) error {
 	check(t, err)
 	channel, requests, err := client.OpenChannel(transport.CallChannel, frame)
 	check(t, err)
-	go ssh.DiscardRequests(requests)
-	_, err = api.Converse(t.Context(), channel, api.Streams{})
+	_, err = api.Converse(t.Context(), transport.NewStream(channel, requests, api.ErrLinkLost, nil), api.Streams{})
 	return err
 }
 
@@ -159,10 +158,13 @@ func TestMalformedRequestsCannotCrashTheDaemon(t *testing.T) {
 		}
 		session.Close()
 		for _, opening := range [][]byte{payload, append([]byte{'H', 0, 0, 0, byte(len(payload))}, payload...)} {
-			for _, kind := range []string{transport.CallChannel, transport.CarryChannel} {
+			for _, kind := range []string{transport.CallChannel, transport.StreamChannel, transport.CarryChannel} {
 				channel, requests, err := client.OpenChannel(kind, opening)
 				check(t, err)
 				go ssh.DiscardRequests(requests)
+				for _, request := range []string{"data@ibeji", "credit@ibeji", "notice@ibeji", "failure@ibeji", "end@ibeji"} {
+					_, _ = channel.SendRequest(request, false, payload)
+				}
 				_, _ = channel.Write(payload)
 				_ = channel.CloseWrite()
 				_, _ = io.Copy(io.Discard, channel)

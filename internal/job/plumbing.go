@@ -155,8 +155,8 @@ func (p *plumbing) startGrace() {
 func pump(source *os.File, sink io.Writer) error {
 	buf := buffers.Get().(*[api.ChunkSize]byte)
 	defer buffers.Put(buf)
-	for backlog := maxBacklog; backlog > 0; {
-		n, err := source.Read(buf[:])
+	for backlog, pipe := maxBacklog, (host.Pipe{File: source}); backlog > 0; {
+		n, err := pipe.Read(buf[:])
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			_ = withFd(source, func(fd int) (err error) {
 				n, err = unix.Read(fd, buf[:])

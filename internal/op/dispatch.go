@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"ibeji/internal/api"
+	"ibeji/internal/cores"
 	"ibeji/internal/gate"
 	"ibeji/internal/quota"
 	"ibeji/internal/trace"
@@ -174,6 +175,9 @@ func (c *call) perform(ctx context.Context, asker func(gate.Action) api.Asker) (
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, Overdue(c.table.Machine))
 		defer cancel()
+	}
+	if !c.operation.carries {
+		defer cores.Spread()()
 	}
 	plan, err := c.plan()
 	if err != nil {

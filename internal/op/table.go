@@ -95,8 +95,8 @@ const (
 
 // operation is an entry of the table, with its types erased.
 type operation struct {
-	kind                              kind
-	streams, passive, twinOnly, heavy bool
+	kind                                       kind
+	streams, passive, twinOnly, heavy, carries bool
 	// read decodes a request. Its plan is made only on the machine acted upon.
 	read func(json.RawMessage) (request any, plan func() (Plan[any], error), err error)
 	// reply decodes a relayed reply, for the trace.
@@ -139,6 +139,7 @@ func add[Request, Reply any](t *Table, kind kind, op api.Op[Request, Reply], mak
 		streams:  op.Streams,
 		twinOnly: op.TwinOnly,
 		heavy:    op.Heavy,
+		carries:  op.Carries || op.Passive,
 		passive:  op.Passive || kind == query,
 		read: func(encoded json.RawMessage) (any, func() (Plan[any], error), error) {
 			request, err := decode[Request](op.Name, encoded)

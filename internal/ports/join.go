@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"ibeji/internal/api"
+	"ibeji/internal/host"
+	"ibeji/internal/transport"
 )
 
 // drainTime is how long what has arrived is still delivered, after the far end has gone.
@@ -52,16 +54,28 @@ func Dial(ctx context.Context, addresses []netip.Addr, port uint16) (_ *net.TCPC
 	return nil, failure
 }
 
-var buffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
+var buffers = sync.Pool{New: func() any { return new([transport.Piece]byte) }}
+
+// pieces is a reader that has its bytes in memory, and so can spare them a copy.
+type pieces interface{ Next() ([]byte, error) }
 
 // relay copies to the end, and then ends that direction alone.
 func relay(to io.Writer, from io.Reader) (readErr, writeErr error) {
-	buf := buffers.Get().(*[128 << 10]byte)
-	defer buffers.Put(buf)
+	var next func() ([]byte, error)
+	if source, ok := from.(pieces); ok {
+		next = source.Next
+	} else {
+		buf := buffers.Get().(*[transport.Piece]byte)
+		defer buffers.Put(buf)
+		next = func() ([]byte, error) {
+			n, err := from.Read(buf[:])
+			return buf[:n], err
+		}
+	}
 	for {
-		n, err := from.Read(buf[:])
-		if n > 0 {
-			if _, err := to.Write(buf[:n]); err != nil {
+		data, err := next()
+		if len(data) > 0 {
+			if _, err := to.Write(data); err != nil {
 				return nil, err
 			}
 		}
@@ -85,9 +99,13 @@ func Join(ctx context.Context, socket *net.TCPConn, in io.Reader, out io.Writer)
 		}
 		socket.Close()
 	}()
+	host.StopPacing(socket)
 	inbound, outbound := make(chan error, 1), make(chan error, 1)
 	// A failed write is left for the other direction to explain, since it fails too.
-	go func(done chan<- error) { cut, _ := relay(socket, in); done <- cut }(inbound)
+	go func(done chan<- error) {
+		cut, _ := relay(socket, in)
+		done <- cut
+	}(inbound)
 	go func(done chan<- error) { cut, _ := relay(out, socket); done <- cut }(outbound)
 	for ended := ctx.Done(); err == nil && (inbound != nil || outbound != nil); {
 		select {

@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"log/slog"
@@ -17,8 +16,6 @@ import (
 type Socket struct {
 	net.Conn
 	silence atomic.Int64
-	// ahead takes in several packets with one system call.
-	ahead *bufio.Reader
 	// held is the first part of a packet that is being written.
 	held []byte
 }
@@ -43,10 +40,6 @@ func (s *Socket) Write(data []byte) (int, error) {
 	}
 }
 
-type readerFunc func([]byte) (int, error)
-
-func (f readerFunc) Read(buf []byte) (int, error) { return f(buf) }
-
 // ExpectTraffic makes the connection end once nothing has arrived for limit.
 // Any bytes count, so a heartbeat stuck behind bulk data does no harm.
 func (s *Socket) ExpectTraffic(limit time.Duration) {
@@ -55,17 +48,6 @@ func (s *Socket) ExpectTraffic(limit time.Duration) {
 }
 
 func (s *Socket) Read(buf []byte) (int, error) {
-	// Only bulk data is worth the buffer.
-	if s.ahead == nil && len(buf) > 16<<10 {
-		s.ahead = bufio.NewReaderSize(readerFunc(s.readConn), 256<<10)
-	}
-	if s.ahead != nil {
-		return s.ahead.Read(buf)
-	}
-	return s.readConn(buf)
-}
-
-func (s *Socket) readConn(buf []byte) (int, error) {
 	limit, began := time.Duration(s.silence.Load()), time.Now()
 	if limit > 0 {
 		_ = s.SetReadDeadline(began.Add(limit))

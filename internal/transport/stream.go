@@ -1,93 +1,187 @@
 package transport
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"io"
+	"sync"
 
 	"golang.org/x/crypto/ssh"
 
 	"ibeji/internal/api"
 )
 
-// The requests on a StreamChannel.
+// The requests on a Stream's channel.
 const (
-	// endRequest comes before an end of file. Without it, a cut would read as one.
+	// dataRequest stands in for the channel's own data, which the library cuts into packets of 32 KiB.
+	dataRequest   = "data@ibeji"
+	creditRequest = "credit@ibeji"
+	// endRequest is an end of file. Without it, a cut would read as one.
 	endRequest     = "end@ibeji"
 	noticeRequest  = "notice@ibeji"
 	failureRequest = "failure@ibeji"
 )
 
-// Stream is either end of a StreamChannel.
+const (
+	// Piece is the most that one request carries. With its headers it just fits two of the
+	// kernel's largest segments, and it stays in the processor's cache.
+	Piece = api.ChunkSize + 16
+	// pieceCost is what a piece takes from the window besides its bytes, as it does from memory.
+	pieceCost = 128
+	// window is how far a writer may run ahead of the reader.
+	window = 4 << 20
+)
+
+// Stream is either end of a channel between two daemons. Each direction is for one goroutine at a time.
 type Stream struct {
-	ssh.Channel
+	channel ssh.Channel
 	// Closed is closed once the channel is. What had arrived can still be read.
 	Closed <-chan struct{}
-	ended  chan struct{}
-	// failure may be read after Closed.
-	failure api.Error
+	// rest is what Read has left of a piece.
+	rest []byte
+
+	mu                 sync.Mutex
+	readable, writable sync.Cond
+	arrived            [][]byte
+	// credit is what we may still send, and granted what the other end may. owed is yet to be added to that.
+	credit, granted, owed int
+	ended, closed         bool
+	failure               api.Error
 }
 
-// NewStream takes over a channel's requests. cut is what Read fails with if the
+// NewStream takes over a channel and its requests. cut is what Read fails with if the
 // other end does not say why it left. notice must not wait for long.
 func NewStream(channel ssh.Channel, requests <-chan *ssh.Request, cut *api.Error, notice func(string)) *Stream {
 	closed := make(chan struct{})
-	s := &Stream{Channel: channel, Closed: closed, ended: make(chan struct{}), failure: *cut}
+	s := &Stream{channel: channel, Closed: closed, failure: *cut, credit: window, granted: window}
+	s.readable.L, s.writable.L = &s.mu, &s.mu
 	// This ends with the channel.
 	go func() {
 		defer close(closed)
 		for request := range requests {
-			switch {
-			case request.Type == failureRequest:
-				_ = json.Unmarshal(request.Payload, &s.failure)
-			case request.Type == noticeRequest && notice != nil:
+			if request.Type == noticeRequest && notice != nil {
 				notice(string(request.Payload))
-			case request.Type == endRequest && !s.hasEnded():
-				close(s.ended)
+			} else if !s.take(request) {
+				channel.Close()
 			}
 			_ = request.Reply(false, nil)
 		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.closed = true
+		s.readable.Broadcast()
+		s.writable.Broadcast()
 	}()
 	return s
 }
 
-func (s *Stream) hasEnded() bool {
-	select {
-	case <-s.ended:
-		return true
-	default:
-		return false
+// take reports whether the other end has kept to its window.
+func (s *Stream) take(request *ssh.Request) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch payload := request.Payload; {
+	case s.granted < 0:
+	case request.Type == dataRequest && len(payload) > 0 && !s.ended:
+		if s.granted -= len(payload) + pieceCost; s.granted < 0 {
+			s.closed = true
+			s.readable.Signal()
+			return false
+		}
+		s.arrived = append(s.arrived, payload)
+		s.readable.Signal()
+	case request.Type == creditRequest && len(payload) == 4:
+		s.credit += int(binary.BigEndian.Uint32(payload))
+		s.writable.Signal()
+	case request.Type == endRequest:
+		s.ended = true
+		s.readable.Signal()
+	case request.Type == failureRequest && !s.closed:
+		_ = json.Unmarshal(payload, &s.failure)
 	}
+	return true
 }
 
-// Read gives io.EOF only if the other end called CloseWrite.
+// Next returns the next bytes that arrive, without copying them. It gives io.EOF
+// only if the other end called CloseWrite.
+func (s *Stream) Next() (piece []byte, err error) {
+	if len(s.rest) > 0 {
+		piece, s.rest = s.rest, nil
+		return piece, nil
+	}
+	piece, credit, err := s.await()
+	if credit > 0 {
+		// If this fails the channel has closed, which a later call says.
+		_ = s.send(creditRequest, binary.BigEndian.AppendUint32(nil, uint32(credit)))
+	}
+	return piece, err
+}
+
+// await returns a piece, and the credit that is due once there is enough to be worth a packet.
+func (s *Stream) await() (piece []byte, credit int, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.arrived) == 0 {
+		if s.ended {
+			return nil, 0, io.EOF
+		} else if s.closed {
+			return nil, 0, &s.failure
+		}
+		s.readable.Wait()
+	}
+	piece, s.arrived[0], s.arrived = s.arrived[0], nil, s.arrived[1:]
+	if s.owed += len(piece) + pieceCost; s.owed >= window/4 && !s.closed {
+		credit, s.granted, s.owed = s.owed, s.granted+s.owed, 0
+	}
+	return piece, credit, nil
+}
+
 func (s *Stream) Read(buf []byte) (int, error) {
-	n, err := s.Channel.Read(buf)
-	if err == nil {
-		return n, nil
+	piece, err := s.Next()
+	n := copy(buf, piece)
+	s.rest = piece[n:]
+	return n, err
+}
+
+func (s *Stream) Write(data []byte) (sent int, err error) {
+	for sent < len(data) {
+		piece := data[sent:min(sent+Piece, len(data))]
+		if !s.spend(len(piece) + pieceCost) {
+			return sent, io.EOF
+		} else if err := s.send(dataRequest, piece); err != nil {
+			return sent, err
+		}
+		sent += len(piece)
 	}
-	select {
-	case <-s.ended:
-	case <-s.Closed:
+	return sent, nil
+}
+
+// spend waits for credit, unless the channel closes.
+func (s *Stream) spend(cost int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.credit < cost && !s.closed {
+		s.writable.Wait()
 	}
-	if s.hasEnded() {
-		return n, io.EOF
-	}
-	return n, &s.failure
+	s.credit -= cost
+	return !s.closed
+}
+
+func (s *Stream) send(kind string, payload []byte) error {
+	_, err := s.channel.SendRequest(kind, false, payload)
+	return err
 }
 
 // CloseWrite ends this direction alone.
-func (s *Stream) CloseWrite() error {
-	if _, err := s.SendRequest(endRequest, false, nil); err != nil {
-		return err
-	}
-	return s.Channel.CloseWrite()
-}
+func (s *Stream) CloseWrite() error { return s.send(endRequest, nil) }
+
+// Close ends both directions. A read or a write that waits is freed once the other end has heard.
+func (s *Stream) Close() error { return s.channel.Close() }
 
 // Notice sends a remark for a person.
-func (s *Stream) Notice(remark string) { _, _ = s.SendRequest(noticeRequest, false, []byte(remark)) }
+func (s *Stream) Notice(remark string) { _ = s.send(noticeRequest, []byte(remark)) }
 
 // Fail tells the other end why the stream is about to be closed.
 func (s *Stream) Fail(why error) {
 	encoded, _ := json.Marshal(api.AsError(why))
-	_, _ = s.SendRequest(failureRequest, false, encoded)
+	_ = s.send(failureRequest, encoded)
 }

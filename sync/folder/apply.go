@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibeji/internal/api"
+	"ibeji/internal/cores"
 	"ibeji/internal/nofollow"
 	"ibeji/internal/transfer"
 	"ibeji/sync/plan"
@@ -73,6 +74,7 @@ type application struct {
 // Apply takes the steps, each whole or not at all. It reads all their content even
 // if none can be used, so an error means that the stream or the root is gone.
 func (f *Folder) Apply(batch Batch, from transfer.Inlet) ([]Result, error) {
+	defer cores.Spread()()
 	root, err := f.openRoot()
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ibeji/internal/cores"
 	"ibeji/sync/plan"
 )
 
@@ -90,6 +91,7 @@ func (f *Folder) look(root int) error {
 	if len(starts) == 0 {
 		return nil
 	}
+	defer cores.Spread()()
 	began := time.Now()
 	if err := w.run(plan.Tops(starts)); err != nil {
 		return f.halt("cannot be read: " + err.Error())

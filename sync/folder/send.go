@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ibeji/internal/cores"
 	"ibeji/internal/nofollow"
 	"ibeji/internal/transfer"
 	"ibeji/sync/plan"
@@ -16,6 +17,7 @@ func isLarge(step plan.Step) bool { return step.NeedsContent() && step.To.Size >
 // Send writes the content that the other side needs for its steps. A file that was
 // unread is hashed on the way, and its step is filled in.
 func (f *Folder) Send(steps []plan.Step, to transfer.Outlet) error {
+	defer cores.Spread()()
 	root, err := f.openRoot()
 	if err != nil {
 		return err
