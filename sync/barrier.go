@@ -23,8 +23,8 @@ const (
 // barrier is one wait for the two sides to agree.
 type barrier struct {
 	// number is set for one that began on the replica.
-	number  uint64
-	durable bool
+	number uint64
+	Wait
 	release func(failure *api.Error)
 
 	// open has the paths that were changed before it began, and have not arrived since.
@@ -36,6 +36,8 @@ type barrier struct {
 type barrierSet struct {
 	fresh, waiting []*barrier
 	verdicts       []verdict
+	// announced numbers the last barrier that the replica has begun, and scannedFor the last that this side has been scanned for.
+	announced, scannedFor uint64
 }
 
 // troubles is the paths that are not in agreement, and why.
@@ -116,7 +118,7 @@ func (m *master) judge(starting []*barrier) {
 	m.publish(problems)
 	m.waiting = slices.DeleteFunc(append(m.waiting, starting...), func(b *barrier) bool {
 		failure, over := b.review(open)
-		if over && failure == nil && b.durable {
+		if over && failure == nil && b.Durable {
 			m.durable = append(m.durable, b)
 		} else if over {
 			b.release(failure)

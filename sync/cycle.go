@@ -17,12 +17,11 @@ const maxRounds = 16
 func (m *master) cycle(retry bool) error {
 	starting := m.fresh
 	m.fresh = nil
-	// A barrier of the replica's came with that side's exact report.
-	ours := slices.ContainsFunc(starting, func(b *barrier) bool { return b.number == 0 })
-	if retry = retry || len(starting) > 0; retry {
+	how := m.looksFor(starting)
+	if m.scannedFor = m.announced; retry || len(starting) > 0 {
 		m.tryAgain(m.dirty)
 	}
-	if err := m.scan(looks{exact: len(starting) > 0, ask: ours || len(m.doubted) > 0, askExact: ours}); err != nil {
+	if err := m.scan(how); err != nil {
 		return err
 	}
 	if err := m.reconcile(); err != nil {
@@ -34,6 +33,20 @@ func (m *master) cycle(retry bool) error {
 
 // looks says whether the replica is asked to scan too, and which scans have to be exact.
 type looks struct{ exact, ask, askExact bool }
+
+func (m *master) looksFor(starting []*barrier) looks {
+	// A step that fails can come of a change that no scan has seen.
+	unsure := len(m.waiting) > 0 && len(m.doubted) > 0
+	how := looks{exact: unsure || m.announced != m.scannedFor, askExact: unsure}
+	for _, b := range starting {
+		// One of the replica's was announced if it needs this side, and came with that side's exact report.
+		if b.number == 0 {
+			how.exact, how.askExact = true, how.askExact || !b.OwnChanges
+		}
+	}
+	how.ask = how.askExact || len(m.doubted) > 0
+	return how
+}
 
 // scan brings the trees up to date, side by side.
 func (m *master) scan(how looks) error {

@@ -64,16 +64,20 @@ func (m *master) run() error {
 			break
 		}
 		var look, retry bool
-		if len(m.fresh) == 0 && len(m.dirty) == 0 && !m.rescan {
+		if !m.hasWork() {
 			look, retry, err = m.wait(tick.C)
 		}
-		if err == nil && (look || retry || len(m.fresh) > 0 || len(m.dirty) > 0 || m.rescan) {
+		if err == nil && (look || retry || m.hasWork()) {
 			began := time.Now()
 			err = m.cycle(retry)
 			m.restAfter(began)
 		}
 	}
 	return err
+}
+
+func (m *master) hasWork() bool {
+	return len(m.fresh) > 0 || len(m.dirty) > 0 || m.rescan || m.announced != m.scannedFor
 }
 
 // wait returns once there is something to do.
@@ -185,6 +189,9 @@ func (m *master) takeUnasked(next message) (bool, error) {
 	case next.Report != nil && !next.Report.Asked && !m.owesPermit:
 		m.owesPermit = true
 		return true, m.hear(*next.Report)
+	case next.Announce > 0:
+		m.announced = next.Announce
+		return true, nil
 	case next.Flushed && m.awaitingReplica:
 		m.awaitingReplica = false
 		return true, nil
@@ -210,7 +217,7 @@ func (m *master) hear(news report) error {
 		m.rescan = true
 	}
 	if news.Barrier > 0 {
-		m.fresh = append(m.fresh, &barrier{number: news.Barrier, durable: news.Durable, release: func(failure *api.Error) {
+		m.fresh = append(m.fresh, &barrier{number: news.Barrier, Wait: Wait{Durable: news.Durable}, release: func(failure *api.Error) {
 			m.verdicts = append(m.verdicts, verdict{news.Barrier, failure})
 		}})
 	}

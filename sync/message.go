@@ -25,6 +25,8 @@ type message struct {
 	Flush            *flushRequest
 	Flushed, Settled bool
 	Listen           *listen
+	// Announce numbers a barrier that the replica has begun, so that both sides scan for it at once.
+	Announce uint64
 }
 
 type hello struct {

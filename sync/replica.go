@@ -53,7 +53,9 @@ func (r *replica) run() error {
 			}
 		case b := <-r.barriers:
 			r.numbered++
-			b.number, r.waiting = r.numbered, append(r.waiting, b)
+			if b.number, r.waiting = r.numbered, append(r.waiting, b); !b.OwnChanges {
+				r.wire.Send(message{Announce: b.number})
+			}
 		case err = <-r.flush.done:
 			if r.flush.done = nil; err == nil {
 				r.wire.Send(message{Flushed: true})
@@ -125,7 +127,7 @@ func (r *replica) report(request scanRequest, asked bool) error {
 	}
 	if uncovered {
 		news.Barrier, r.covered = r.numbered, r.numbered
-		news.Durable = slices.ContainsFunc(r.waiting, func(b *barrier) bool { return b.durable })
+		news.Durable = slices.ContainsFunc(r.waiting, func(b *barrier) bool { return b.Durable })
 	}
 	if asked || uncovered || len(news.Changes) > 0 || news.Tracked != nil {
 		r.permitted = r.permitted && asked

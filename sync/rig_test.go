@@ -156,7 +156,7 @@ func (r *rig) barrier(on *end, durable bool) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	r.connect()
-	return on.session.Barrier(ctx, durable)
+	return on.session.Barrier(ctx, Wait{Durable: durable})
 }
 
 func (r *rig) sync() {

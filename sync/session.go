@@ -83,11 +83,18 @@ func (s *Session) Run(ctx context.Context, r io.Reader, w io.Writer) error {
 	return s.err
 }
 
-// Barrier returns nil once every change made on either side before the call is on
-// both. With durable, it is also on both disks and in the stored base.
-func (s *Session) Barrier(ctx context.Context, durable bool) error {
+// Wait says what a barrier is to wait for.
+type Wait struct {
+	// Durable has the changes be on both disks too, and in the stored base.
+	Durable bool
+	// OwnChanges leaves out those made on the other side, which may spare it a walk.
+	OwnChanges bool
+}
+
+// Barrier returns nil once every change made on either side before the call is on both.
+func (s *Session) Barrier(ctx context.Context, wait Wait) error {
 	passed := make(chan error, 1)
-	asking, b := s.barriers, &barrier{durable: durable, release: func(failure *api.Error) {
+	asking, b := s.barriers, &barrier{Wait: wait, release: func(failure *api.Error) {
 		if failure == nil {
 			passed <- nil
 		} else {

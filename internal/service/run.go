@@ -83,7 +83,7 @@ func (c Commands) runInSync(ctx context.Context, call op.Call, request api.RunRe
 	for _, each := range spaces {
 		wait.Spaces = append(wait.Spaces, each.Name)
 	}
-	if err := c.barrier(ctx, call, wait); err != nil {
+	if err := c.barrier(ctx, call, wait.Spaces, space.Wait{AllowConflicts: wait.AllowConflicts}); err != nil {
 		failure := api.AsError(err)
 		return api.Exit{}, api.Errorf(failure.Code, "%s, so nothing ran", failure.Message).Hintf("%s", failure.Hint)
 	}
@@ -102,17 +102,17 @@ func (c Commands) runInSync(ctx context.Context, call op.Call, request api.RunRe
 // barrierGrace gives a barrier a chance although the caller's time has just run out.
 const barrierGrace = 1500 * time.Millisecond
 
-func (c Commands) barrier(ctx context.Context, call op.Call, wait job.Wait) error {
-	if !call.Due.IsZero() && len(wait.Spaces) > 0 {
+func (c Commands) barrier(ctx context.Context, call op.Call, spaces []string, wait space.Wait) error {
+	if !call.Due.IsZero() && len(spaces) > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadlineCause(ctx, call.Due.Add(barrierGrace),
-			api.Errorf(api.NotSynced, "%s is still syncing", strings.Join(wait.Spaces, " or ")).Hintf("wait for it with `ibeji space wait`"))
+			api.Errorf(api.NotSynced, "%s is still syncing", strings.Join(spaces, " or ")).Hintf("wait for it with `ibeji space wait`"))
 		defer cancel()
 	}
-	for _, name := range wait.Spaces {
+	for _, name := range spaces {
 		each, err := c.Spaces.Named(name)
 		if err == nil {
-			err = each.Barrier(ctx, space.Wait{AllowConflicts: wait.AllowConflicts})
+			err = each.Barrier(ctx, wait)
 		}
 		if err != nil {
 			return err
@@ -125,7 +125,7 @@ func (c Commands) barrier(ctx context.Context, call op.Call, wait job.Wait) erro
 func (c Commands) bringHome(ctx context.Context, call op.Call, wait job.Wait, exit api.Exit) (api.Exit, error) {
 	if exit.Running {
 		return exit, nil
-	} else if err := c.barrier(ctx, call, wait); err != nil {
+	} else if err := c.barrier(ctx, call, wait.Spaces, space.Wait{AllowConflicts: wait.AllowConflicts, OwnChanges: true}); err != nil {
 		failure := api.AsError(err)
 		failure = api.Errorf(failure.Code, "the command ran (%s), but its changes may not be home: %s", exit.Describe(), failure.Message).Hintf("%s", failure.Hint)
 		if exit.Status == 0 {

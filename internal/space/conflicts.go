@@ -13,6 +13,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"ibeji/internal/api"
+	spacesync "ibeji/sync"
 	"ibeji/sync/folder"
 	"ibeji/sync/plan"
 )
@@ -138,6 +139,6 @@ func (s *Space) CatchUp(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, tellTime)
 	defer cancel()
 	if session, _, _ := s.current(); session != nil {
-		_ = session.Barrier(ctx, false)
+		_ = session.Barrier(ctx, spacesync.Wait{})
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"ibeji/internal/api"
 	"ibeji/internal/text"
+	spacesync "ibeji/sync"
 	"ibeji/sync/ignore"
 	"ibeji/sync/plan"
 )
@@ -21,13 +22,13 @@ const tellTime = 3 * time.Second
 // Wait says what a barrier is to wait for.
 type Wait struct {
 	AllowConflicts bool
-	// Durable also waits for both disks.
-	Durable bool
+	// Durable also waits for both disks, and OwnChanges only for what was changed on this machine.
+	Durable, OwnChanges bool
 }
 
 // Barrier returns nil once every change made on either machine before the call is on both.
 func (s *Space) Barrier(ctx context.Context, wait Wait) error {
-	err := s.passBarrier(ctx, wait.Durable)
+	err := s.passBarrier(ctx, wait)
 	switch {
 	case err == nil && !wait.AllowConflicts:
 		return s.checkConflicts()
@@ -44,7 +45,7 @@ func (s *Space) Barrier(ctx context.Context, wait Wait) error {
 }
 
 // passBarrier fails only for a reason that an attempt begun after it has confirmed.
-func (s *Space) passBarrier(ctx context.Context, durable bool) error {
+func (s *Space) passBarrier(ctx context.Context, wait Wait) error {
 	m := s.manager
 	m.mu.Lock()
 	wanted := s.begun + 1
@@ -55,7 +56,7 @@ func (s *Space) passBarrier(ctx context.Context, durable bool) error {
 		m.mu.Unlock()
 		switch {
 		case session != nil:
-			err := session.Barrier(ctx, durable)
+			err := session.Barrier(ctx, spacesync.Wait{Durable: wait.Durable, OwnChanges: wait.OwnChanges})
 			// A session that was only cut off is worth one more.
 			if sessions++; err == nil || ctx.Err() != nil || api.Is(err, api.NotSynced) || api.Is(err, api.Differs) || sessions == 2 {
 				return err
@@ -124,13 +125,13 @@ func (s *Space) Resume(ctx context.Context, caller Caller) error {
 	if err := s.ResumeHere(); err != nil {
 		return err
 	}
-	err := s.passBarrier(ctx, false)
+	err := s.passBarrier(ctx, Wait{})
 	if api.Is(err, api.Paused) || api.Is(err, api.Halted) {
 		if _, err := ask(ctx, s.manager, caller, api.UnhaltSpace, s.ref()); err != nil {
 			return err
 		}
 		// What else may be wrong shows in the space's state.
-		_ = s.passBarrier(ctx, false)
+		_ = s.passBarrier(ctx, Wait{})
 	}
 	return nil
 }

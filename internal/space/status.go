@@ -79,7 +79,7 @@ func stateWithout(problem error) api.SpaceState {
 func (s *Space) Refresh(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, refreshTime)
 	defer cancel()
-	_ = s.passBarrier(ctx, false)
+	_ = s.passBarrier(ctx, Wait{})
 }
 
 func (s *Space) transferring() bool {

@@ -57,6 +57,12 @@ func (s *Sender) Send(file Outgoing) error {
 	return s.finish(s.read(file, Want{}))
 }
 
+// SendBytes sends a small file that is in memory, and whose hash the receiver knows.
+func (s *Sender) SendBytes(content []byte) error {
+	s.done.Add(int64(len(content)))
+	return s.finish(nil, s.emit(literal, len(content), content))
+}
+
 // Finish sends large files for as long as the receiver asks.
 func (s *Sender) Finish() error {
 	// A second try follows a delta that has failed its check.
@@ -112,10 +118,9 @@ func (s *Sender) read(file Outgoing, want Want) (hash []byte, err error) {
 // Replay returns small files as a Sender would write them, for content that is already here.
 func Replay(contents [][]byte) Inlet {
 	stream := &replay{}
-	e := encoder{to: stream}
+	sender := NewSender(stream, new(atomic.Int64))
 	for _, content := range contents {
-		_ = e.emit(literal, len(content), content)
-		_ = e.finish(nil, nil)
+		_ = sender.SendBytes(content)
 	}
 	return stream
 }

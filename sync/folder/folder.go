@@ -72,6 +72,11 @@ type Folder struct {
 
 	// These are sets of paths: to look at, to report, to store, and to flush.
 	dirty, unreported, unsaved, unflushed map[string]bool
+	// restless has the paths that were doubted since the last scan, and caught what that has read of them.
+	restless map[string]bool
+	caught   Contents
+	// listings has the folders as of the last walk of the whole tree, by inode.
+	listings map[uint64]listing
 	// writes are those that the stored base does not cover.
 	writes   []plan.Write
 	walkTime time.Duration
@@ -95,6 +100,7 @@ type Census struct {
 // Open loads a folder's records. It does not read the folder until it is scanned.
 func Open(options Options) (*Folder, error) {
 	f := &Folder{Options: options, dirty: map[string]bool{"": true}, unreported: map[string]bool{}, unsaved: map[string]bool{}, unflushed: map[string]bool{}}
+	f.restless, f.caught = map[string]bool{}, Contents{}
 	if err := os.MkdirAll(f.State, 0o700); err != nil {
 		return nil, err
 	}

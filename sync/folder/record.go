@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibeji/internal/nofollow"
+	"ibeji/internal/transfer"
 	"ibeji/sync/plan"
 )
 
@@ -17,6 +18,13 @@ const (
 	fineTick   = 20 * time.Millisecond
 	coarseTick = 2 * time.Second
 )
+
+func tickOf(stat *unix.Stat_t) time.Duration {
+	if stat.Ctim.Nsec%1e6 == 0 {
+		return coarseTick
+	}
+	return fineTick
+}
 
 var readBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
 
@@ -48,22 +56,23 @@ func (f *Folder) fileRecord(stat *unix.Stat_t, hash plan.Hash, seen time.Time, e
 	if f.disk.keepsModes {
 		exec = stat.Mode&0o100 != 0
 	}
-	tick := fineTick
-	if stat.Ctim.Nsec%1e6 == 0 {
-		tick = coarseTick
-	}
 	return record{
 		Entry:   plan.Entry{Kind: plan.File, Exec: exec, Perm: uint16(stat.Mode & 0o777), Time: stat.Mtim.Nano(), Size: stat.Size, Hash: hash},
 		Inode:   stat.Ino,
 		Linked:  stat.Nlink > 1,
 		Changed: stat.Ctim.Nano(),
-		Racy:    stat.Ctim.Nano() > seen.Add(-tick).UnixNano(),
+		Racy:    stat.Ctim.Nano() > seen.Add(-tickOf(stat)).UnixNano(),
 	}
 }
 
 // readFile hashes as much as the file held when it was opened, so one that keeps
 // growing still gives a version that can be sent.
 func (f *Folder) readFile(dir int, name string, was record) (record, error) {
+	return f.readFileInto(io.Discard, dir, name, was)
+}
+
+// readFileInto is readFile that also copies a small file's content.
+func (f *Folder) readFileInto(copied io.Writer, dir int, name string, was record) (record, error) {
 	seen := time.Now()
 	opened, err := nofollow.OpenFile(dir, name)
 	if err != nil {
@@ -73,7 +82,10 @@ func (f *Folder) readFile(dir int, name string, was record) (record, error) {
 	buf := readBuffers.Get().(*[256 << 10]byte)
 	defer readBuffers.Put(buf)
 	sum := sha256.New()
-	size, err := io.CopyBuffer(sum, io.NewSectionReader(opened, 0, opened.Opened.Size), buf[:])
+	if opened.Opened.Size >= transfer.LargeFile {
+		copied = io.Discard
+	}
+	size, err := io.CopyBuffer(io.MultiWriter(sum, copied), io.NewSectionReader(opened, 0, opened.Opened.Size), buf[:])
 	opened.Opened.Size = size
 	now := f.fileRecord(&opened.Opened, plan.Hash(sum.Sum(nil)), seen, was.Exec)
 	now.Placed = was.Placed && now.Hash == was.Hash

@@ -73,7 +73,7 @@ func (f *Folder) Skim(on bool) (unread bool) {
 
 // look walks the dirty paths. What it finds counts only if the root is still whole.
 func (f *Folder) look(root int) error {
-	w := &walk{Folder: f, root: root, afresh: len(f.dirty) > 0}
+	w := &walk{Folder: f, root: root, afresh: len(f.dirty) > 0, began: time.Now(), listed: map[uint64]listing{}}
 	starts := map[string]bool{}
 	for path := range f.dirty {
 		if changesRules(path) {
@@ -92,12 +92,11 @@ func (f *Folder) look(root int) error {
 		return nil
 	}
 	defer cores.Spread()()
-	began := time.Now()
 	if err := w.run(plan.Tops(starts)); err != nil {
 		return f.halt("cannot be read: " + err.Error())
 	}
 	if starts[""] {
-		f.lastWalk, f.walkTime = time.Now(), time.Since(began)
+		f.lastWalk, f.walkTime, f.listings = time.Now(), time.Since(w.began), w.listed
 		if w.hashed.Load() > 0 {
 			// A walk that read files says little about what the next will cost.
 			f.walkTime = min(f.walkTime, time.Duration(f.Census().Files)*2*time.Microsecond)
@@ -111,7 +110,7 @@ func (f *Folder) look(root int) error {
 	if err := f.rememberWithheld(w.found); err != nil {
 		return err
 	}
-	f.dirty = map[string]bool{}
+	f.dirty, f.restless = map[string]bool{}, map[string]bool{}
 	for _, each := range w.found {
 		f.note(each.Path, each.Record)
 	}
@@ -149,7 +148,7 @@ func (f *Folder) Doubt(paths []string) {
 			seen.Racy = true
 			f.index.Set(path, seen)
 		}
-		f.dirty[path] = true
+		f.dirty[path], f.restless[path] = true, true
 	}
 }
 

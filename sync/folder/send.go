@@ -26,16 +26,20 @@ func (f *Folder) Send(steps []plan.Step, to transfer.Outlet) error {
 	cursor := nofollow.Cursor{Root: root}
 	defer cursor.Close()
 	defer f.beginProgress(steps)()
+	defer clear(f.caught)
 	sender := transfer.NewSender(to, &f.Progress.Done)
 	for i, step := range steps {
 		// What was sent has to be durable here too, before it is called agreed.
 		if checkPath(step.Path) == nil {
 			f.unflushed[step.Path] = true
 		}
-		if step.NeedsContent() {
-			if err := sender.Send(f.outgoing(&cursor, &steps[i])); err != nil {
-				return err
-			}
+		if content, caught := f.caught[step.To.Hash]; step.NeedsContent() && caught && !isLarge(step) {
+			err = sender.SendBytes(content)
+		} else if step.NeedsContent() {
+			err = sender.Send(f.outgoing(&cursor, &steps[i]))
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return sender.Finish()

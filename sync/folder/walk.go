@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -15,11 +16,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibeji/internal/nofollow"
+	"ibeji/internal/transfer"
 	"ibeji/sync/ignore"
 	"ibeji/sync/plan"
 )
 
-const maxRuleFile = 8 << 20
+const (
+	maxRuleFile = 8 << 20
+	// maxCaught is how many versions of restless files are kept for sending.
+	maxCaught = 64
+)
 
 // walk reads parts of the tree, in parallel, and gathers how they differ from the
 // index. It leaves the index as it is.
@@ -28,13 +34,15 @@ type walk struct {
 	root int
 	// afresh is set if folders may have been renamed or replaced since they were watched.
 	afresh  bool
+	began   time.Time
 	workers sync.WaitGroup
 	slots   chan struct{}
 	hashed  atomic.Int64
 
 	foundMu sync.Mutex
 	// found has each folder before its content.
-	found []indexed
+	found  []indexed
+	listed map[uint64]listing
 }
 
 // place is a folder that is being read.
@@ -55,7 +63,7 @@ func (w *walk) run(starts []string) error {
 		if err != nil {
 			return err
 		}
-		return w.enter(place{fd: w.root, scope: noRules(), rejudge: w.rules.rejudge}, "", ".", record{Inode: stat.Ino})
+		return w.enter(place{fd: w.root, scope: noRules(), rejudge: w.rules.rejudge}, "", ".", &stat, record{})
 	}
 	cursor, listings := nofollow.Cursor{Root: w.root}, map[string][]string{}
 	defer cursor.Close()
@@ -143,7 +151,7 @@ func (w *walk) visit(in place, name string) {
 		w.see(path, outOfReach(plan.Special, "another file system is mounted there, which sync does not enter"))
 	case kind == plan.Dir:
 		self := record{Entry: plan.Entry{Kind: kind, Perm: uint16(stat.Mode & 0o777)}, Inode: stat.Ino, TwinTracks: twinTracks}
-		w.descend(in, path, name, self)
+		w.descend(in, path, name, stat, self)
 	case kind == plan.Link:
 		w.readLink(in.fd, path, name, twinTracks)
 	case !known && w.withholds(path, was, in.wasIgnored, twinTracks):
@@ -158,7 +166,7 @@ func (w *walk) visit(in place, name string) {
 		w.see(path, now)
 	default:
 		w.hashed.Add(1)
-		now, err := w.readFile(in.fd, name, was)
+		now, err := w.readChanged(in.fd, path, was)
 		now.Placed = now.Placed || name == plan.OwnRules && w.justWrote(path, now)
 		if now.TwinTracks = twinTracks; err != nil {
 			w.fail(path, err)
@@ -168,10 +176,26 @@ func (w *walk) visit(in place, name string) {
 	}
 }
 
+// readChanged keeps the content of a small file that was doubted, since that may have changed again by the time it is sent.
+func (w *walk) readChanged(dir int, path string, was record) (record, error) {
+	_, name := plan.Split(path)
+	if !w.restless[path] {
+		return w.readFile(dir, name, was)
+	}
+	var content bytes.Buffer
+	now, err := w.readFileInto(&content, dir, name, was)
+	w.foundMu.Lock()
+	defer w.foundMu.Unlock()
+	if err == nil && now.Size < transfer.LargeFile && len(w.caught) < maxCaught {
+		w.caught[now.Hash] = content.Bytes()
+	}
+	return now, err
+}
+
 // descend reads a folder in another goroutine, if one is free.
-func (w *walk) descend(in place, path, name string, self record) {
+func (w *walk) descend(in place, path, name string, stat unix.Stat_t, self record) {
 	work := func(in place) {
-		if err := w.enter(in, path, name, self); err != nil {
+		if err := w.enter(in, path, name, &stat, self); err != nil {
 			w.fail(path, err)
 		}
 	}
@@ -194,22 +218,25 @@ func (w *walk) descend(in place, path, name string, self record) {
 	}
 }
 
-func (w *walk) enter(outer place, dir, name string, self record) error {
+func (w *walk) enter(outer place, dir, name string, stat *unix.Stat_t, self record) error {
 	fd, err := nofollow.OpenDir(outer.fd, name)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	if _, tagged := nofollow.Lstat(fd, ignore.CacheTag); tagged == nil && dir != "" && !outer.scope.AskedFor(dir, true) {
+	names, unchanged := w.unchangedNames(stat, w.index[dir])
+	if (!unchanged || slices.Contains(names, ignore.CacheTag)) && isCache(fd) && dir != "" && !outer.scope.AskedFor(dir, true) {
 		w.see(dir, outOfReach(plan.Ignored, ""))
 		return nil
 	}
 	// Watching comes before listing, or a file could fall between the two.
-	w.watcher.Add(dir, self.Inode, w.afresh)
-	names, err := nofollow.List(fd)
-	if err != nil {
-		return err
+	w.watcher.Add(dir, stat.Ino, w.afresh)
+	if !unchanged {
+		if names, err = nofollow.List(fd); err != nil {
+			return err
+		}
 	}
+	w.remember(stat, names)
 	files, err := w.readRules(fd, dir, names)
 	if err != nil {
 		return err
@@ -236,6 +263,11 @@ func (w *walk) enter(outer place, dir, name string, self record) error {
 		}
 	}
 	return nil
+}
+
+func isCache(dir int) bool {
+	_, missing := nofollow.Lstat(dir, ignore.CacheTag)
+	return missing == nil
 }
 
 // readRules fails if a rule file cannot be read, since then anything might be ignored.
