@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -108,9 +109,13 @@ func TestStrangersCannotKeepAPhoneOut(t *testing.T) {
 		// Each becomes a WebSocket, as the viewer of a link does before it gives its token.
 		direct := &http.Transport{DialTLS: func(string, string) (net.Conn, error) {
 			return tls.Client(conn, &tls.Config{InsecureSkipVerify: true}), nil
-		}} //nolint:staticcheck // It has nothing to dial.
+		}}
 		_, _, err := websocket.Dial(t.Context(), phone.origin+"/v1/watch", &websocket.DialOptions{HTTPClient: &http.Client{Transport: direct}, HTTPHeader: http.Header{"Origin": {phone.origin}}}) //nolint:bodyclose // The library closes it.
 		check(t, err)
+		// Without this, waiting for the first ones to time out would pass too.
+		if open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", desktop.Process().Pid)); len(open) > 2*quota.LobbySize {
+			t.Fatalf("the daemon has %d descriptors", len(open))
+		}
 	})
 	phone.CloseIdleConnections()
 	phone.gets(`"laptop"`, "devices", "")
