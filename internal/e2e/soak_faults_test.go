@@ -124,6 +124,9 @@ func soakFullDisk(t *testing.T, folder string) {
 	w := newWorkshop(newSoak(t, func(m *machine) {
 		m.mount(folder, fmt.Sprintf(`mount -t tmpfs -o size=%dm,nr_inodes=1m,mode=700 none "$1"`, soakSize(64, 256)))
 	}))
+	for _, l := range w.ledgers {
+		l.forgetful = folder == ".ibeji"
+	}
 	for round := range rounds {
 		w.weather(false, func() (mend func()) {
 			m, room := w.machines[1-round%2], &w.room[1-round%2]

@@ -21,6 +21,8 @@ type ledger struct {
 	dice         *rand.Rand
 	// told is how each job ended for its caller.
 	told map[string]error
+	// forgetful is set if the host may have no room for output. A viewer then has to be told of the gap.
+	forgetful bool
 }
 
 const (
@@ -52,7 +54,9 @@ func seq(first, last int) string {
 func (l *ledger) runOne(context.Context) (failure, wrong error) {
 	var printed output
 	var exit api.Exit
-	ctx, client, streams := l.caller.t.Context(), l.caller.Client(), api.Streams{Stdout: &printed}
+	gap := false
+	ctx, client := l.caller.t.Context(), l.caller.Client()
+	streams := api.Streams{Stdout: &printed, Notice: func(notice string) { gap = gap || strings.Contains(notice, "no longer kept") }}
 	request, want := signedJob("seq 1000; sleep 0.05; seq 1001 2000; sleep 0.05; seq 2001 3000"), seq(1, 3000)
 	switch l.dice.IntN(4) {
 	case 0:
@@ -70,6 +74,9 @@ func (l *ledger) runOne(context.Context) (failure, wrong error) {
 		exit, failure = client.AttachThrough(ctx, api.AttachRequest{JobRequest: api.JobRequest{Job: request.ID}}, streams)
 	}
 	l.told[request.ID] = failure
+	if gap && l.forgetful && request.Detach {
+		return errors.New("output was not kept"), nil
+	}
 	if got := printed.String(); !strings.HasPrefix(want, got) || failure == nil && (got != want || exit.Status != jobStatus) {
 		wrong = fmt.Errorf("the job %s (%s) ended with %+v and %v, after %d bytes of %d", request.ID, request.Line(), exit, failure, len(got), len(want))
 	}
