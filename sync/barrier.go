@@ -118,7 +118,7 @@ func (m *master) judge(starting []*barrier) {
 	m.publish(problems)
 	m.waiting = slices.DeleteFunc(append(m.waiting, starting...), func(b *barrier) bool {
 		failure, over := b.review(open)
-		if over && failure == nil && b.Durable {
+		if over && failure == nil && (b.Durable || !m.outlivesCrash()) {
 			m.durable = append(m.durable, b)
 		} else if over {
 			b.release(failure)

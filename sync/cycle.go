@@ -98,7 +98,7 @@ func (m *master) reconcile() error {
 		m.dirty = map[string]bool{}
 		m.replanning(planned)
 		next := plan.Make(m.trees, planned, m.mode, m.Machines[plan.Replica])
-		m.agree(next.Agreed...)
+		m.infer(next.Agreed)
 		m.found(next.Problems)
 
 		// Rules settle first, since they can take any other step out of the plan.

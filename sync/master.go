@@ -148,7 +148,7 @@ func (m *master) begin() error {
 	for _, write := range writes {
 		m.batch = max(m.batch, write.Batch)
 	}
-	m.agree(plan.Recover(m.trees.Sides, writes, m.boots)...)
+	m.infer(plan.Recover(m.trees.Sides, writes, m.boots))
 	m.trees.Share()
 	m.unsettled = true
 	defer m.scheduleRetry()

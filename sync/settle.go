@@ -18,6 +18,8 @@ type settler struct {
 	// agreed has the changes to the base since the last settlement began.
 	agreed    []plan.Change
 	unsettled bool
+	// unlogged is set if some of those rest on no logged write, so that a crash would forget them.
+	unlogged bool
 	// durable has the barriers that have passed, and wait for a settlement to begin.
 	durable    []*barrier
 	settleSoon <-chan time.Time
@@ -27,7 +29,21 @@ type settler struct {
 	flush           flushing
 	awaitingReplica bool
 	releasing       []*barrier
+	storingUnlogged bool
 }
+
+// infer changes the base by what both sides are seen to hold. That is stored at once, and
+// before any barrier passes: otherwise a crash could make a conflict of the next edit, or
+// undo the next delete.
+func (m *master) infer(changes []plan.Change) {
+	if len(changes) > 0 {
+		m.agree(changes...)
+		m.unlogged, m.settleNow = true, true
+	}
+}
+
+// outlivesCrash reports whether the next session would find the base as it now is.
+func (s *settler) outlivesCrash() bool { return !s.unlogged && !s.storingUnlogged }
 
 // settle takes whichever step of a settlement is due.
 func (m *master) settle() error {
@@ -43,13 +59,13 @@ func (m *master) settle() error {
 		for _, b := range m.releasing {
 			b.release(nil)
 		}
-		m.releasing = nil
+		m.releasing, m.storingUnlogged = nil, false
 	}
 	switch {
 	case m.settleNow || len(m.durable) > 0:
 		m.unshared += len(m.agreed)
 		m.wire.Send(message{Flush: &flushRequest{m.batch}})
-		m.settler = settler{flush: beginFlush(m.Folder, m.batch, m.agreed), awaitingReplica: true, releasing: m.durable}
+		m.settler = settler{flush: beginFlush(m.Folder, m.batch, m.agreed), awaitingReplica: true, releasing: m.durable, storingUnlogged: m.unlogged}
 	case m.settleSoon == nil && (m.unsettled || len(m.agreed) > 0 || m.Folder.Unsettled()):
 		m.settleSoon = time.After(settleAfter)
 	}
