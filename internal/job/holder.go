@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -155,10 +156,17 @@ func (j *Job) putAway(dir string) {
 	if _, err := os.Stat(dir); err != nil {
 		return
 	}
+	whole := *kept
+	whole.recent = slices.Clone(kept.recent)
 	if kept.shed(kept.End, 0); kept.file != nil {
 		_ = kept.file.Sync()
 	}
 	_ = storeIn(dir).Save(stored{j.record, kept})
+	if kept.path == "" {
+		// The disk is full. A viewer who has yet to catch up still gets what was in memory.
+		whole.Start, whole.path, whole.file = whole.middle, "", kept.file
+		*kept = whole
+	}
 }
 
 // handle serves the daemon's calls.

@@ -37,6 +37,17 @@ func TestOutputGivesBackEachByteOnItsStream(t *testing.T) {
 	})
 }
 
+func TestViewerLosesNothingWhenOutputCannotBeStored(t *testing.T) {
+	dir := t.TempDir()
+	// A folder cannot be written to as a file.
+	j := newJob(Record{}, output{path: dir})
+	j.output.add([]byte("last words"), false)
+	j.putAway(dir)
+	if data, _, err := j.output.read(j.output.Start, make([]byte, 100)); string(data) != "last words" {
+		t.Errorf("it gave %q and %v", data, err)
+	}
+}
+
 func TestOutputIsBounded(t *testing.T) {
 	o, piece := output{path: filepath.Join(t.TempDir(), "output")}, make([]byte, 1<<20)
 	for i := range 40 {
