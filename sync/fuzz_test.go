@@ -50,7 +50,7 @@ func recite(x *wire, script string) {
 		x.Send(map[string]message{
 			"scan": {Scan: &scanRequest{Exact: true, Doubt: paths}}, "track": {Scan: &scanRequest{Tracked: &tracked{paths}}},
 			"apply": {Apply: &folder.Batch{Number: uint64(number), Steps: steps}}, "fetch": {Fetch: &steps}, "took": {Took: &steps},
-			"flush": {Flush: &flushRequest{uint64(number)}}, "listen": {Listen: &listen{Permit: true}},
+			"flush": {Flush: &flushRequest{uint64(number)}}, "listen": {Listen: &listen{Permit: true}}, "announce": {Announce: uint64(number)},
 			"report": {Report: &news}, "news": {Report: &news}, "results": {Results: &results},
 		}[verb])
 		if verb == "apply" {
@@ -68,7 +68,7 @@ func FuzzTwin(f *testing.F) {
 	f.Add(false, "scan\napply moved,,inner,dir/file dir/file,inner, dir,/, out,@../a,/ out/victim,,x in/config,,x\ntook plain,text,x")
 	f.Add(false, "scan ../a .git\ntrack .git/config out/victim\napply .gitignore,,!.git\nscan\nfetch .git/config,,1234567 out/victim,,1234567")
 	f.Add(true, "report plain,,other new,,/ new/a,,text dir,,?\nresults a b c d\nreport\nresults a b\nnews plain,, out,,/ out/victim,,x\nreport in,,! .git,,!")
-	f.Add(true, "report plain,,text dir,,/ dir/file,,inner in,,@.git out,,@../a\nnews dir,, link,,@..\nnews link,,/ link/x,,x plain,,#text")
+	f.Add(true, "report plain,,text dir,,/ dir/file,,inner in,,@.git out,,@../a\nnews dir,, link,,@..\nannounce\nnews link,,/ link/x,,x plain,,#text")
 	f.Fuzz(func(t *testing.T, asMaster bool, script string) {
 		// Too long a script has content that a sender would wait to be asked for.
 		script = script[:min(len(script), 16<<10)]

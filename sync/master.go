@@ -121,7 +121,7 @@ func (m *master) begin() error {
 		return err
 	}
 	m.boots = [2]string{m.Boot, theirs.Boot}
-	if m.trees.Base, m.batch, err = m.Folder.Meet(theirs.Epoch); err != nil {
+	if m.trees.Base, m.batch, err = m.Folder.Meet(theirs.Epoch, theirs.Settled); err != nil {
 		return err
 	}
 	m.absorb(plan.Master, m.Folder.ReportAll())

@@ -32,6 +32,8 @@ type message struct {
 type hello struct {
 	Epoch, Boot string
 	Writes      []plan.Write
+	// Settled is the last batch that the replica has settled.
+	Settled uint64
 }
 
 type scanRequest struct {

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +10,39 @@ import (
 	"ibeji/internal/api"
 	"ibeji/sync/folder"
 )
+
+// A journal that has lost its end still reads, as after a crash. Its base is then an
+// older one, by which a file that has come back would look deleted on the other side.
+func TestJournalCutShortNeverDeletes(t *testing.T) {
+	for _, side := range []int{0, 1} {
+		for _, returnsTo := range []int{0, 1} {
+			r := newRig(t, exactWatcher)
+			ends := []*end{r.a, r.b}
+			path := filepath.Join(ends[side].state, "journal")
+			r.a.write("back=1", "kept=2", "other=3")
+			must(t, r.barrier(r.a, true))
+			earlier, err := os.ReadFile(path)
+			must(t, err)
+			r.shutDown()
+			r.a.remove("back")
+			r.b.remove("back")
+			must(t, r.barrier(r.a, true))
+			// A second settlement begins only once the replica has stored the first.
+			must(t, r.barrier(r.a, true))
+			r.shutDown()
+
+			must(t, os.Truncate(path, int64(len(bytes.TrimRight(earlier, "\x00"))+20)))
+			ends[returnsTo].write("back=1")
+			r.agree("back=1", "kept=2", "other=3")
+
+			// From then on there is a base again.
+			must(t, r.barrier(r.a, true))
+			r.shutDown()
+			r.b.remove("back")
+			r.agree("kept=2", "other=3")
+		}
+	}
+}
 
 func TestUnreadableJournalIsLeftAlone(t *testing.T) {
 	r := newRig(t, exactWatcher)

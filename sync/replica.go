@@ -32,12 +32,12 @@ func (r *replica) run() error {
 	defer r.flush.abandon()
 	theirs, err := transfer.Await(r.wire, func(m message) *hello { return m.Hello })
 	if err == nil {
-		_, _, err = r.Folder.Meet(theirs.Epoch)
+		_, _, err = r.Folder.Meet(theirs.Epoch, 0)
 	}
 	if err != nil {
 		return err
 	}
-	r.wire.Send(message{Hello: &hello{Epoch: r.Folder.Epoch(), Boot: r.Boot, Writes: r.Folder.Writes()}})
+	r.wire.Send(message{Hello: &hello{Epoch: r.Folder.Epoch(), Boot: r.Boot, Writes: r.Folder.Writes(), Settled: r.Folder.Settled()}})
 
 	tick := time.NewTicker(tickEvery)
 	defer tick.Stop()

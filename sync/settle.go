@@ -64,6 +64,8 @@ func (m *master) settle() error {
 	switch {
 	case m.settleNow || len(m.durable) > 0:
 		m.unshared += len(m.agreed)
+		// Each settlement has a number of its own, by which the loss of one shows.
+		m.batch++
 		m.wire.Send(message{Flush: &flushRequest{m.batch}})
 		m.settler = settler{flush: beginFlush(m.Folder, m.batch, m.agreed), awaitingReplica: true, releasing: m.durable, storingUnlogged: m.unlogged}
 	case m.settleSoon == nil && (m.unsettled || len(m.agreed) > 0 || m.Folder.Unsettled()):

@@ -89,6 +89,7 @@ type journal struct {
 	path           string
 	point          func(Point)
 	epoch, partner string
+	settled        uint64
 	file           *os.File
 	// end is where the next page goes, and room where the zeros after it stop.
 	end, room int64
@@ -103,7 +104,7 @@ func (j *journal) open() (stored, error) {
 	} else if err != nil {
 		return found, err
 	}
-	j.epoch, j.partner = found.epoch, found.partner
+	j.epoch, j.partner, j.settled = found.epoch, found.partner, found.settled
 	return found, j.reopen(end)
 }
 
@@ -198,7 +199,7 @@ func (j *journal) rewrite(with stored) error {
 	if err != nil {
 		return err
 	}
-	j.epoch, j.partner = whole.Epoch, whole.Partner
+	j.epoch, j.partner, j.settled = whole.Epoch, whole.Partner, whole.Settled
 	defer j.point(Point{Logged: int64(len(content))})
 	return j.reopen(int64(len(content)))
 }

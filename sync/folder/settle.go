@@ -120,6 +120,6 @@ func (s *Settlement) Settle() error {
 		s.Abandon()
 		return err
 	}
-	f.writes = unsettled(f.writes, s.batch)
+	f.writes, f.journal.settled = unsettled(f.writes, s.batch), max(f.journal.settled, s.batch)
 	return f.journal.tidy(f.Census().Files)
 }
