@@ -175,10 +175,10 @@ func TestSmallRequestsThatWouldCostMuch(t *testing.T) {
 	_, desktop, friend := hosting(t, api.ApproveLevel)
 	to := friend.Client()
 	to.Device = "desktop"
-	deep := api.Raw(strings.Repeat("a/", 2<<20))
+	deep := api.Raw(strings.Repeat("a/", 530_000))
 	_, err := api.Read.Call(t.Context(), to, api.ReadRequest{PathRequest: api.PathRequest{Path: deep}})
 	refused(t, err, "longer than 4096 bytes")
-	_, err = api.CopyHalf.Call(t.Context(), to, api.CopyRequest{Download: true, Sources: make([]api.Raw, 1<<20)})
+	_, err = api.CopyHalf.Call(t.Context(), to, api.CopyRequest{Download: true, Sources: make([]api.Raw, 140_000)})
 	refused(t, err, "128 KiB of paths")
 	for _, pattern := range []string{strings.Repeat(`\w{1000}`, 3000), strings.Repeat(`\pL`, 20_000)} {
 		_, err = api.Search.Call(t.Context(), to, api.SearchRequest{Pattern: api.Raw(pattern)})

@@ -30,10 +30,10 @@ type Gate struct {
 	unsaved bool
 	upkeep  *time.Timer
 	prompts []*prompt
-	// guestsAsked has when guests raised their recent prompts.
-	guestsAsked []time.Time
-	passes      map[*Pass]struct{}
-	topics      map[topic]topicAnswer
+	// unanswered has when guests' recent prompts ended with no answer.
+	unanswered []time.Time
+	passes     map[*Pass]struct{}
+	topics     map[topic]topicAnswer
 }
 
 // Open loads the policy of the machine called machine. publish must not wait.

@@ -21,8 +21,8 @@ type room struct{ prompts, bytes int }
 // Guests have a room of their own, so that they crowd nobody else out. Both together fit in one frame.
 var usualRoom, guestsRoom = room{64, 6 << 20}, room{16, 1 << 20}
 
-// guestsEachMinute bounds their prompts, since one that is withdrawn at once takes no room.
-const guestsEachMinute = 60
+// maxUnanswered is for guests' prompts in a minute, since one that is withdrawn at once takes no room.
+const maxUnanswered = 60
 
 type prompt struct {
 	pass     *Pass
@@ -86,8 +86,8 @@ func (g *Gate) openPrompt(pass *Pass, open []api.Capability) (*prompt, error) {
 	waiting.size = len(encoded)
 	if err := g.checkRoom(waiting); err != nil {
 		return nil, err
-	} else if pass.request.Who.Guest() != "" && !g.guestMayAsk(time.Now()) {
-		return nil, api.Errorf(api.Busy, "guests have raised %d prompts on %s within a minute", guestsEachMinute, g.machine).Hintf("wait a minute")
+	} else if pass.request.Who.Guest() != "" && !g.guestsMayAsk(time.Now()) {
+		return nil, api.Errorf(api.Busy, "guests have left %d prompts unanswered on %s within a minute", maxUnanswered, g.machine).Hintf("wait a minute")
 	}
 	if due := pass.request.Due; !due.IsZero() {
 		waiting.lasts = min(waiting.lasts, max(time.Until(due), 0))
@@ -119,19 +119,18 @@ func (g *Gate) checkRoom(next *prompt) error {
 	return nil
 }
 
-func (g *Gate) guestMayAsk(now time.Time) bool {
-	g.guestsAsked = slices.DeleteFunc(g.guestsAsked, func(at time.Time) bool { return now.Sub(at) >= time.Minute })
-	if len(g.guestsAsked) >= guestsEachMinute {
-		return false
-	}
-	g.guestsAsked = append(g.guestsAsked, now)
-	return true
+func (g *Gate) guestsMayAsk(now time.Time) bool {
+	g.unanswered = slices.DeleteFunc(g.unanswered, func(at time.Time) bool { return now.Sub(at) >= time.Minute })
+	return len(g.unanswered) < maxUnanswered
 }
 
 // closePrompt does nothing to a prompt that is closed: the first outcome wins.
 func (g *Gate) closePrompt(waiting *prompt, outcome error) {
 	if i := slices.Index(g.prompts, waiting); i >= 0 {
 		g.prompts = slices.Delete(g.prompts, i, i+1)
+		if waiting.approval.Who.Guest() != "" && outcome != nil && !api.Is(outcome, api.Declined) {
+			g.unanswered = append(g.unanswered, time.Now())
+		}
 		waiting.outcome <- outcome
 		g.publish(api.Event{Kind: api.PromptClosed, Approval: &waiting.approval})
 	}
