@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"ibeji/internal/api"
@@ -36,10 +37,7 @@ type known struct {
 // listen passes on the daemon's events for as long as the TUI is open, across its restarts.
 func (m *model) listen() {
 	for {
-		_, err := api.Events.Stream(m.ctx, m.Client, api.None{}, api.Streams{Event: api.OnEvent(func(event api.Event) error {
-			m.later(func() { m.hear(event) })
-			return nil
-		})})
+		err := m.passEvents()
 		// After falling behind, it only has to read everything afresh.
 		if !api.Is(err, api.Busy) {
 			m.later(func() { m.lost, m.approvals, m.prompt, m.dialog = err, nil, nil, nil })
@@ -48,6 +46,32 @@ func (m *model) listen() {
 			return
 		}
 	}
+}
+
+// passEvents hands over at once all that came during the last update, since each draws the whole screen.
+func (m *model) passEvents() error {
+	waiting := make(chan api.Event, 256)
+	var passing sync.WaitGroup
+	defer passing.Wait()
+	defer close(waiting)
+	passing.Go(func() {
+		for first := range waiting {
+			events := []api.Event{first}
+			for range len(waiting) {
+				events = append(events, <-waiting)
+			}
+			m.later(func() {
+				for _, event := range events {
+					m.hear(event)
+				}
+			})
+		}
+	})
+	_, err := api.Events.Stream(m.ctx, m.Client, api.None{}, api.Streams{Event: api.OnEvent(func(event api.Event) error {
+		waiting <- event
+		return nil
+	})})
+	return err
 }
 
 // pause reports whether ctx is still live afterwards.

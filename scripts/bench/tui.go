@@ -100,13 +100,14 @@ func tuiFilters(ctx context.Context, l *lab) (result, error) {
 		if err != nil {
 			return nil, err
 		}
-		// A request leaves two entries.
-		requests := entries / 2
+		// These stay on the laptop, and leave one entry each.
+		client := l.laptop.Client()
+		client.Device = l.laptop.Name
 		name := func(n int) string { return fmt.Sprintf("missing-%06d", n) }
-		for n := 1; n <= requests && err == nil; n++ {
-			if _, failure := api.Read.Call(ctx, l.laptop.Client(), api.ReadRequest{PathRequest: api.PathRequest{Path: api.Raw(name(n))}}); !api.Is(failure, api.NotFound) {
+		for n := 1; n <= entries && err == nil; n++ {
+			if _, failure := api.Read.Call(ctx, client, api.ReadRequest{PathRequest: api.PathRequest{Path: api.Raw(name(n))}}); !api.Is(failure, api.NotFound) {
 				err = fmt.Errorf("reading %s gave %w", name(n), failure)
-			} else if n%1000 == 0 || n == requests {
+			} else if n%1000 == 0 || n == entries {
 				err = w.after("", name(n))
 			}
 		}
@@ -114,7 +115,7 @@ func tuiFilters(ctx context.Context, l *lab) (result, error) {
 			began := time.Now()
 			err := w.after("/"+name(7)+"\r", "cat "+name(7))
 			took := time.Since(began)
-			return took, errors.Join(err, w.after("/\x15\rG", name(requests)))
+			return took, errors.Join(err, w.after("/\x15\rG", name(entries)))
 		}, err
 	})
 }
