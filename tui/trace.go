@@ -20,14 +20,25 @@ const inSight, loaded, maxRequests = 200, 10_000, 200_000
 type traceView struct {
 	*model
 	// requests are oldest first, and shown are those of them that pass the filter.
-	requests, shown []*api.Entry
-	byID            map[string]*api.Entry
+	requests, shown []*traced
+	byID            map[string]*traced
 	cursor          cursor
 	filter          string
+	words           []string
 	errorsOnly      bool
 }
 
-func newTraceView(m *model) *traceView { return &traceView{model: m, byID: map[string]*api.Entry{}} }
+// traced is a request's latest entry, and the text that a filter looks in.
+type traced struct {
+	api.Entry
+	searched string
+}
+
+func newTraced(entry api.Entry) *traced {
+	return &traced{entry, strings.ToLower(strings.Join([]string{string(entry.Who), entry.Device, entry.Via, entry.Op, entry.Request, entry.Decision, string(entry.Code), entry.Outcome}, " "))}
+}
+
+func newTraceView(m *model) *traceView { return &traceView{model: m, byID: map[string]*traced{}} }
 
 func (v *traceView) title() string         { return "Trace" }
 func (v *traceView) enter(context.Context) {}
@@ -50,20 +61,21 @@ func (v *traceView) loadLast(count int) {
 		for _, entry := range past {
 			v.merge(entry)
 		}
-		slices.SortStableFunc(v.requests, func(a, b *api.Entry) int { return a.Time.Compare(b.Time) })
+		slices.SortStableFunc(v.requests, func(a, b *traced) int { return a.Time.Compare(b.Time) })
 		v.sift()
 	})
 }
 
 // merge returns the request's line, which keeps the time of its first entry.
-func (v *traceView) merge(entry api.Entry) (request *api.Entry, isNew bool) {
+func (v *traceView) merge(entry api.Entry) (request *traced, isNew bool) {
 	stages := []api.Stage{api.Waiting, api.Allowed, api.Ended}
 	if request = v.byID[entry.ID]; request == nil {
-		v.byID[entry.ID], v.requests = &entry, append(v.requests, &entry)
-		return &entry, true
+		request = newTraced(entry)
+		v.byID[entry.ID], v.requests = request, append(v.requests, request)
+		return request, true
 	} else if slices.Index(stages, entry.Stage) > slices.Index(stages, request.Stage) {
 		entry.Time = request.Time
-		*request = entry
+		*request = *newTraced(entry)
 	} else if entry.Time.Before(request.Time) {
 		request.Time = entry.Time
 	}
@@ -89,7 +101,7 @@ func (v *traceView) add(entry api.Entry) {
 }
 
 // isShown looks from the end, where a request that has just moved on nearly always is.
-func (v *traceView) isShown(request *api.Entry) bool {
+func (v *traceView) isShown(request *traced) bool {
 	for _, each := range slices.Backward(v.shown) {
 		if each == request {
 			return true
@@ -101,29 +113,26 @@ func (v *traceView) isShown(request *api.Entry) bool {
 // following is set while the cursor is on the newest line, where it then stays.
 func (v *traceView) following() bool { return v.cursor.at >= len(v.shown)-1 }
 
-func (v *traceView) passes(entry *api.Entry) bool {
+func (v *traceView) passes(entry *traced) bool {
 	if v.errorsOnly && !entry.Failed || entry.Via == v.Client.Via && strings.HasSuffix(entry.Op, ".follow") {
 		return false
-	} else if v.filter == "" {
-		return true
 	}
-	all := strings.ToLower(strings.Join([]string{string(entry.Who), entry.Device, entry.Via, entry.Op, entry.Request, entry.Decision, string(entry.Code), entry.Outcome}, " "))
-	return !slices.ContainsFunc(strings.Fields(strings.ToLower(v.filter)), func(word string) bool { return !strings.Contains(all, word) })
+	return !slices.ContainsFunc(v.words, func(word string) bool { return !strings.Contains(entry.searched, word) })
 }
 
 func (v *traceView) sift() {
-	var picked *api.Entry
+	var picked *traced
 	if !v.following() {
 		picked = v.shown[v.cursor.at]
 	}
-	v.shown = slices.DeleteFunc(slices.Clone(v.requests), func(entry *api.Entry) bool { return !v.passes(entry) })
+	v.shown = slices.DeleteFunc(slices.Clone(v.requests), func(entry *traced) bool { return !v.passes(entry) })
 	if v.cursor.at = slices.Index(v.shown, picked); v.cursor.at < 0 {
 		v.cursor.at = len(v.shown) - 1
 	}
 }
 
 func (v *traceView) setFilter(filter string) {
-	v.filter = filter
+	v.filter, v.words = filter, strings.Fields(strings.ToLower(filter))
 	v.sift()
 }
 
@@ -167,7 +176,7 @@ func (v *traceView) draw(width, height int) []string {
 		return v.box(panel{title: title, lines: v.prose(width, why)}, width, height)
 	}
 	return split(width, height, 7, func(width, height int) []string {
-		return v.box(table(v.theme, &v.cursor, v.shown, title, "WHEN\tWHO\tON\tRESULT\tREQUEST", height, func(entry *api.Entry) line {
+		return v.box(table(v.theme, &v.cursor, v.shown, title, "WHEN\tWHO\tON\tRESULT\tREQUEST", height, func(entry *traced) line {
 			return line{{text.Clock(entry.Time), v.dim}, plain(string(entry.Who)), plain(entry.Device), v.brief(entry), plain(entry.Op + " " + entry.Request)}
 		}), width, height)
 	}, func(width, height int) []string {
@@ -176,7 +185,7 @@ func (v *traceView) draw(width, height int) []string {
 	})
 }
 
-func (v *traceView) brief(entry *api.Entry) span {
+func (v *traceView) brief(entry *traced) span {
 	switch outcome := ansi.Truncate(text.Visible(cmp.Or(string(entry.Code), entry.Outcome)), 12, "…"); {
 	case entry.Stage == api.Waiting:
 		return span{"waiting", v.warn}
@@ -189,7 +198,7 @@ func (v *traceView) brief(entry *api.Entry) span {
 	}
 }
 
-func (v *traceView) details(entry *api.Entry, width int) []line {
+func (v *traceView) details(entry *traced, width int) []line {
 	return slices.Concat(
 		v.field("who", plain(fmt.Sprintf("%s → %s, through %s, at %s", entry.Who, entry.Device, entry.Via, text.Clock(entry.Time))), width),
 		v.field("result", span{entry.Result(), v.brief(entry).style}, width),

@@ -81,7 +81,7 @@ var rows = []row{
 	{"cockpit, a flood of 12 MB", flooding(inCockpit, toItsEnd)},
 	{"cockpit, Ctrl-C in a flood", flooding(inCockpit, interrupted)},
 	{"TUI, open a trace of 100,000", tuiOpens},
-	{"TUI, filter 100,000 entries", tuiFilters},
+	{"TUI, a key in a filter of 100,000", tuiFilters},
 
 	{"Wi-Fi: run -- true", countingTrips(runTrue)},
 	{"Wi-Fi: edit, then run", countingTrips(editThenRun)},

@@ -100,22 +100,24 @@ func tuiFilters(ctx context.Context, l *lab) (result, error) {
 		if err != nil {
 			return nil, err
 		}
-		// These stay on the laptop, and leave one entry each.
+		// These are refused at once, and leave one entry each.
 		client := l.laptop.Client()
-		client.Device = l.laptop.Name
+		client.Device = "nowhere"
 		name := func(n int) string { return fmt.Sprintf("missing-%06d", n) }
 		for n := 1; n <= entries && err == nil; n++ {
-			if _, failure := api.Read.Call(ctx, client, api.ReadRequest{PathRequest: api.PathRequest{Path: api.Raw(name(n))}}); !api.Is(failure, api.NotFound) {
-				err = fmt.Errorf("reading %s gave %w", name(n), failure)
+			if _, failure := api.Read.Call(ctx, client, api.ReadRequest{PathRequest: api.PathRequest{Path: api.Raw(name(n))}}); failure == nil {
+				err = errors.New("a machine that does not exist has answered")
 			} else if n%1000 == 0 || n == entries {
 				err = w.after("", name(n))
 			}
 		}
 		return func() (time.Duration, error) {
+			// Each key sifts all the entries, so the last is timed alone.
+			err := w.after("/"+strings.TrimSuffix(name(7), "7")+"\r", "cat "+name(9))
 			began := time.Now()
-			err := w.after("/"+name(7)+"\r", "cat "+name(7))
+			err = errors.Join(err, w.after("/7\r", "Trace /"+name(7)))
 			took := time.Since(began)
-			return took, errors.Join(err, w.after("/\x15\rG", name(entries)))
+			return took, errors.Join(err, w.after("", "cat "+name(7)), w.after("/\x15\rG", name(entries)))
 		}, err
 	})
 }
