@@ -145,7 +145,7 @@ func (s *Server) handshake(ctx context.Context, raw net.Conn) (*transport.Conn, 
 		},
 	}
 	config.AddHostKey(s.Identity)
-	socket := &transport.Socket{Conn: raw}
+	socket := transport.NewSocket(raw)
 	conn, channels, requests, err := ssh.NewServerConn(socket, config)
 	if err != nil {
 		return nil, visitor{}, err

@@ -12,30 +12,34 @@ import (
 	"sync/atomic"
 	"time"
 
+	"ibeji/internal/api"
+
 	"github.com/klauspost/compress/zstd"
 )
 
 const (
-	// BlockSize is the most that one block holds.
-	BlockSize  = 512 << 10
+	// BlockSize is the most that one block holds. With its header it fills four SSH packets.
+	BlockSize  = 4 * api.ChunkSize
 	headerSize = 5
+	// zstdWindow is the power of two that covers a block.
+	zstdWindow = 512 << 10
 	// compressed marks a block's kind on the wire.
 	compressed = 0x80
 	// smallBlock is not worth compressing or timing.
 	smallBlock = 4 << 10
-	// hopelessSkips is how many blocks go untried after one that did not shrink.
-	hopelessSkips = 8
+	// After each block in a row that does not shrink, one more goes untried, up to mostSkips.
+	mostSkips = 8
 )
 
 // These are pooled so that an idle daemon holds none.
 var (
 	buffers  = sync.Pool{New: func() any { return new([headerSize + BlockSize]byte) }}
 	encoders = sync.Pool{New: func() any {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(BlockSize), zstd.WithEncoderCRC(false))
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(zstdWindow), zstd.WithEncoderCRC(false))
 		return encoder
 	}}
 	decoders = sync.Pool{New: func() any {
-		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(BlockSize))
+		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(zstdWindow), zstd.WithDecodeAllCapLimit(true))
 		return decoder
 	}}
 )
@@ -45,8 +49,6 @@ type block struct {
 	Kind byte
 	Data []byte
 	room *[headerSize + BlockSize]byte
-	// plainSize is set if Data is compressed.
-	plainSize int
 }
 
 func newBlock(kind byte) block {
@@ -68,9 +70,9 @@ type blockWriter struct {
 	queue chan chan block
 	err   atomic.Pointer[error]
 	// gauge is the writer's own, and slow is its last verdict.
-	gauge gauge
-	slow  atomic.Bool
-	skips atomic.Int32
+	gauge         gauge
+	slow          atomic.Bool
+	skips, misses atomic.Int32
 }
 
 // newBlockWriter starts sending to w, until ctx ends and its last write has returned.
@@ -102,7 +104,7 @@ func (s *blockWriter) write(w io.Writer, next block) {
 	if _, err := w.Write(next.room[:headerSize+len(next.Data)]); err != nil {
 		s.err.Store(&err)
 	}
-	if size := max(len(next.Data), next.plainSize); size >= smallBlock {
+	if size := len(next.Data); size >= smallBlock {
 		s.gauge = s.gauge.after(size, time.Since(began), time.Now())
 		s.slow.Store(s.gauge.slow)
 	}
@@ -174,12 +176,12 @@ func (s *blockWriter) compress(plain block) block {
 	packed := newBlock(plain.Kind | compressed)
 	result := encoder.EncodeAll(plain.Data, packed.Data)
 	if len(result) > len(plain.Data)*9/10 {
-		s.skips.Store(hopelessSkips)
+		s.skips.Store(min(s.misses.Add(1)-1, mostSkips))
 		packed.Release()
 		return plain
 	}
 	s.skips.Store(0)
-	packed.plainSize = len(plain.Data)
+	s.misses.Store(0)
 	plain.Release()
 	// The encoder may have moved to a larger buffer of its own.
 	packed.Data = append(packed.Data, result...)

@@ -3,11 +3,12 @@ package transfer
 import "time"
 
 const (
-	// Compression starts when a kilobyte of content waits this long for the link, which
+	// Compression starts when a kilobyte waits this long for the link, which
 	// is about 1 Gbit/s. It stops when one waits so little that the link cannot be the limit.
 	slowLink, fastLink = 8 * time.Microsecond, 3 * time.Microsecond
-	// span is what the pace is averaged over. It is more than the buffers on the way can hide.
-	span = 8 << 20
+	// The pace is averaged over so many bytes on the wire. The first is more than the socket's buffer
+	// can hide. The second is for a link that has proved fast, where a wait is more likely for the receiver's disk.
+	shortSpan, span = 3 << 20, 8 << 20
 	// provenFor is how long a link that has carried two spans uncompressed counts as fast.
 	// Waits meanwhile are for the receiver's disk, which compression does not help.
 	provenFor = 30 * time.Second
@@ -16,7 +17,7 @@ const (
 // gauge judges whether the link is what holds a transfer up.
 type gauge struct {
 	slow bool
-	// pace is the recent wait for each kilobyte of content.
+	// pace is the recent wait for each kilobyte on the wire.
 	pace time.Duration
 	// mistakes counts the times that compression had to start again. Each makes it slower to stop.
 	mistakes int
@@ -27,9 +28,13 @@ type gauge struct {
 
 func newGauge() gauge { return gauge{slow: true, pace: slowLink} }
 
-// after takes in that size bytes of content were written, after a wait.
+// after takes in that size bytes were written, after a wait.
 func (g gauge) after(size int, wait time.Duration, now time.Time) gauge {
-	g.pace = (g.pace*time.Duration(span-size) + wait<<10) / span
+	over := time.Duration(shortSpan)
+	if !g.slow && now.Before(g.fastUntil) {
+		over = span
+	}
+	g.pace = (g.pace*(over-time.Duration(size)) + wait<<10) / over
 	switch {
 	case g.slow:
 		g.slow = g.pace > fastLink>>g.mistakes

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Socket is the connection under an SSH connection, which can be told to give
@@ -18,6 +20,20 @@ type Socket struct {
 	silence atomic.Int64
 	// held is the first part of a packet that is being written.
 	held []byte
+}
+
+// maxUnsent is how much may wait in the kernel for a slow link. Beyond that, a write waits instead.
+// So a small message is not queued behind megabytes, and a sender learns early that compression would pay.
+const maxUnsent = 512 << 10
+
+// NewSocket takes over a connection.
+func NewSocket(conn net.Conn) *Socket {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		if raw, err := tcp.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) })
+		}
+	}
+	return &Socket{Conn: conn}
 }
 
 // splitAt is where the SSH library cuts a longer packet into two writes. No whole

@@ -111,7 +111,7 @@ func Dial(ctx context.Context, address netip.AddrPort, user string, own ssh.Sign
 	if err != nil {
 		return nil, err
 	}
-	conn := &Conn{Socket: &Socket{Conn: tcp}, Dialled: true}
+	conn := &Conn{Socket: NewSocket(tcp), Dialled: true}
 	config := &ssh.ClientConfig{
 		Config:            Algorithms(),
 		User:              user,

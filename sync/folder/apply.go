@@ -88,12 +88,13 @@ func (f *Folder) Apply(batch Batch, from transfer.Inlet) ([]Result, error) {
 	if a.staging, err = f.openStaging(root); err != nil {
 		a.failAll(fmt.Errorf("sync has nowhere to put it together: %w", err))
 	}
+	staged := make(chan struct{})
+	if len(a.tasks) > manyPaths && f.Census().Files == 0 {
+		f.headStart.Go(func() { f.flushUntil(staged) })
+	}
 	streamErr := a.stage(from)
+	close(staged)
 	if streamErr == nil {
-		if a.timed && len(a.tasks) > manyPaths {
-			// The files are final, so the disk can start on them. The flush that counts comes later.
-			f.headStart.Go(func() { _ = flushDiskOf(f.Root) })
-		}
 		a.commit(batch)
 	}
 	if err == nil {

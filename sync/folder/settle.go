@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -19,6 +20,8 @@ const fewPaths = 32
 
 // manyPaths is how many make the flush long enough to be worth starting early.
 const manyPaths = 1000
+
+const flushEvery = 200 * time.Millisecond
 
 // Settlement is all that has happened up to a batch, on its way to being durable.
 // The order is Flush on both sides, then Settle on the master, then on the replica.
@@ -102,6 +105,18 @@ func (s *Settlement) flushFiles() error {
 		}
 	}
 	return nil
+}
+
+// flushUntil has the disk work on a first sync as it arrives, and once more when all has. Its
+// files are final as they are written. The flush that counts comes later, and finds little to do.
+func (f *Folder) flushUntil(staged <-chan struct{}) {
+	for arriving := true; arriving; _ = flushDiskOf(f.Root) {
+		select {
+		case <-staged:
+			arriving = false
+		case <-time.After(flushEvery):
+		}
+	}
 }
 
 func flushDiskOf(path string) error {
