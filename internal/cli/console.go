@@ -51,7 +51,8 @@ type console struct {
 
 // attachConsole returns a context that ends if the person gives up on the job.
 func attachConsole(ctx context.Context, withTerminal bool) (context.Context, *console) {
-	cores.Conserve()
+	// A command that is over sooner would gain less than the change costs.
+	time.AfterFunc(20*time.Millisecond, cores.Conserve)
 	c := &console{input: kindOfInput(), controls: api.NewMailbox(), settled: make(chan struct{}, 1), ready: make(chan struct{})}
 	ctx, c.end = context.WithCancelCause(ctx)
 	if withTerminal {
