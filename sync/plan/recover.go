@@ -33,7 +33,7 @@ func Recover(sides [2]Tree[Entry], writes []Write, boots [2]string) (changes []C
 	histories := map[string][]Write{}
 	for _, write := range writes {
 		histories[write.Path] = append(histories[write.Path], write)
-		if now := sides[write.Side].Get(write.Path); write.Done || now.Same(write.To) || isCopy(now, write.To.Time) {
+		if write.wasMade(sides[write.Side].Get(write.Path)) {
 			changes = append(changes, Change{write.Path, write.To})
 		}
 	}
@@ -58,6 +58,12 @@ func Recover(sides [2]Tree[Entry], writes []Write, boots [2]string) (changes []C
 		changes = append(changes, Change{path, base})
 	}
 	return changes
+}
+
+// wasMade goes by what the path now holds, if it has to. A change of mode keeps the file's
+// time, which then proves nothing.
+func (w Write) wasMade(now Entry) bool {
+	return w.Done || now.Same(w.To) || w.To.Time != w.Was.Time && isCopy(now, w.To.Time)
 }
 
 // isCopy goes by the time, which a torn file keeps and an edit does not.
