@@ -42,11 +42,13 @@ func (p *process) wait(ctx context.Context) (api.Exit, error) {
 	for source, sink := range p.plumbing.outputs {
 		pumps.Go(func() { _ = pump(source, sink) })
 	}
-	if p.spec.Input != nil {
+	if spec := p.spec; spec.Input != nil {
+		// The job is kept long after it has ended, and this would keep its call's buffers.
+		p.spec.Input = nil
 		// This ends with the call, which closes Input. Waiting for it would
 		// keep a finished command from returning.
 		go func() {
-			if err := p.plumbing.feed(p.spec, p.guard); err != nil {
+			if err := p.plumbing.feed(spec, p.guard); err != nil {
 				abort(errInputCut)
 			}
 		}()
