@@ -8,6 +8,8 @@ import (
 // maxChannels is for one connection, so that tunnels leave room for commands. Each can buffer 4 MiB.
 const maxChannels = 1024
 
+const smallRequest = 64 << 10
+
 // These are for one machine, over all its connections.
 var (
 	connections   = quota.Limit{Of: "connections", Twin: 1024, Guest: 32}
@@ -25,7 +27,7 @@ func (s *Server) takeChannel(machine string, open int64) (release func(), err er
 
 // takeRequest counts only a large one, so that those keep no ordinary one out.
 func (s *Server) takeRequest(machine string, size int) (release func(), err error) {
-	if size <= api.ChunkSize {
+	if size <= smallRequest {
 		return func() {}, nil
 	}
 	return s.held.Take(largeRequests, machine, size>>10)

@@ -1,12 +1,15 @@
 package api
 
-import "runtime/debug"
+import (
+	"runtime/debug"
+	"sync"
+)
 
 // release is set by the linker in a release build.
 var release string
 
 // Version is this binary's release.
-func Version() string {
+var Version = sync.OnceValue(func() string {
 	if release != "" {
 		return release
 	}
@@ -14,7 +17,7 @@ func Version() string {
 		return build.Main.Version
 	}
 	return "dev"
-}
+})
 
 // Daemon describes this machine's running daemon.
 type Daemon struct {

@@ -15,6 +15,7 @@ import (
 	"ibeji/client"
 	"ibeji/internal/api"
 	"ibeji/internal/cockpit"
+	"ibeji/internal/cores"
 	"ibeji/internal/desktop"
 	"ibeji/internal/event"
 	"ibeji/internal/gate"
@@ -111,6 +112,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	defer parts.Wait()
 	defer stop()
 	parts.Go(func() { lock.Watch(running, stop) })
+	cores.Conserve()
 	parts.Go(func() { tendHeap(running) })
 	return d.serve(running, stop, func() {
 		cancel(&api.Error{Code: api.Unreachable, Message: "the daemon on " + d.name + " is making way for another", Hint: "try again in a moment", Cut: true})

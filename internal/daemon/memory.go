@@ -4,9 +4,8 @@ import (
 	"context"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"time"
-
-	"ibeji/internal/cores"
 )
 
 const (
@@ -26,8 +25,7 @@ func tendHeap(ctx context.Context) {
 	ballast := make([]byte, headroom)
 	defer runtime.KeepAlive(ballast)
 
-	cores.Conserve()
-	var heap runtime.MemStats
+	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	var before, atReturn uint64
 	for {
 		select {
@@ -35,8 +33,8 @@ func tendHeap(ctx context.Context) {
 			return
 		case <-time.After(idleSpan):
 		}
-		runtime.ReadMemStats(&heap)
-		now := heap.TotalAlloc
+		metrics.Read(allocated)
+		now := allocated[0].Value.Uint64()
 		if now-before < idleBytes && now-atReturn > worthReturning {
 			// The first collection only sets pooled buffers aside.
 			runtime.GC()

@@ -102,11 +102,12 @@ func Join(ctx context.Context, socket *net.TCPConn, in io.Reader, out io.Writer)
 	host.StopPacing(socket)
 	inbound, outbound := make(chan error, 1), make(chan error, 1)
 	// A failed write is left for the other direction to explain, since it fails too.
-	go func(done chan<- error) {
-		cut, _ := relay(socket, in)
+	carry := func(to io.Writer, from io.Reader, done chan<- error) {
+		cut, _ := relay(to, from)
 		done <- cut
-	}(inbound)
-	go func(done chan<- error) { cut, _ := relay(out, socket); done <- cut }(outbound)
+	}
+	go carry(socket, in, inbound)
+	go carry(out, socket, outbound)
 	for ended := ctx.Done(); err == nil && (inbound != nil || outbound != nil); {
 		select {
 		case err = <-inbound:
