@@ -98,7 +98,9 @@ func (m *master) reconcile() error {
 		m.dirty = map[string]bool{}
 		m.replanning(planned)
 		next := plan.Make(m.trees, planned, m.mode, m.Machines[plan.Replica])
-		m.infer(next.Agreed)
+		if len(next.Agreed) > 0 {
+			m.infer(next.Agreed)
+		}
 		m.found(next.Problems)
 
 		// Rules settle first, since they can take any other step out of the plan.

@@ -148,7 +148,10 @@ func (m *master) begin() error {
 	for _, write := range writes {
 		m.batch = max(m.batch, write.Batch)
 	}
-	m.infer(plan.Recover(m.trees.Sides, writes, m.boots))
+	// Even a write that was never made has to be dropped, or a later delete could pass for its doing.
+	if len(writes) > 0 {
+		m.infer(plan.Recover(m.trees.Sides, writes, m.boots))
+	}
 	m.trees.Share()
 	m.unsettled = true
 	defer m.scheduleRetry()

@@ -36,10 +36,8 @@ type settler struct {
 // before any barrier passes: otherwise a crash could make a conflict of the next edit, or
 // undo the next delete.
 func (m *master) infer(changes []plan.Change) {
-	if len(changes) > 0 {
-		m.agree(changes...)
-		m.unlogged, m.settleNow = true, true
-	}
+	m.agree(changes...)
+	m.unlogged, m.settleNow = true, true
 }
 
 // outlivesCrash reports whether the next session would find the base as it now is.

@@ -81,8 +81,10 @@ func isStale(side Side, now Entry, history []Write, boots [2]string) bool {
 		case write.Side != side:
 			return restarted && isCopy(now, write.SourceTime)
 		case now.Kind == Absent:
-			// Where a disk cannot swap two files, a replacement passes through this.
-			return restarted || !write.Done && write.Was.Kind != Absent
+			// Where a disk cannot swap two files, a replacement passes through this. One that
+			// a later write has overtaken is over.
+			overtaken := slices.ContainsFunc(history, func(later Write) bool { return later.Done && later.Batch > write.Batch })
+			return restarted || !write.Done && write.Was.Kind != Absent && !overtaken
 		case now.Kind == File:
 			return restarted && (isCopy(now, write.To.Time) || isCopy(now, write.Was.Time))
 		default:

@@ -16,3 +16,16 @@ func TestChangeOfModeThatACrashPreventedIsNotAgreed(t *testing.T) {
 		}
 	}
 }
+
+func TestDeleteAfterAWriteThatTookTwoTriesStands(t *testing.T) {
+	old, updated := Entry{Kind: File, Size: 1, Hash: Hash{1}, Time: 5}, Entry{Kind: File, Size: 1, Hash: Hash{2}, Time: 6}
+	writes := []Write{
+		{Batch: 1, Side: Replica, Path: "notes", Was: old, To: updated},
+		{Batch: 2, Side: Replica, Path: "notes", Was: old, To: updated, Done: true},
+	}
+	sides := [2]Tree[Entry]{{}, {}}
+	sides[Master].Set("notes", updated)
+	if changes := Recover(sides, writes, [2]string{}); !changes[len(changes)-1].Entry.Same(updated) {
+		t.Errorf("the base gains %+v, by which the file would come back", changes)
+	}
+}
