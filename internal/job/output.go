@@ -81,8 +81,10 @@ func (o *output) store(data []byte) bool {
 		o.onDisk = os.MkdirAll(filepath.Dir(o.path), 0o700) == nil
 	}
 	err := o.withFile(os.O_CREATE, func(file *os.File) (err error) {
-		for at, n := o.middle, 0; len(data) > 0 && err == nil; data, at = data[n:], at+int64(n) {
+		for at := o.middle; len(data) > 0 && err == nil; {
+			var n int
 			n, err = file.WriteAt(data[:min(int64(len(data)), KeptOutput-at%KeptOutput)], at%KeptOutput)
+			data, at = data[n:], at+int64(n)
 		}
 		return err
 	})
