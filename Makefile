@@ -51,7 +51,7 @@ test-dist: $(BUNDLE)
 
 # `make test` has a short version of this.
 soak:
-	SOAK=full go test -v -run 'Soak$(ONLY)' -parallel 12 -count 1 -timeout 40m ./internal/e2e
+	SOAK=full go test -v -run 'Soak$(ONLY)' -parallel 16 -count 1 -timeout 40m ./internal/e2e
 
 # Each parser of another machine's bytes, in turn. What one finds is saved under testdata/fuzz, where `make test` runs it.
 FUZZTIME ?= 10m

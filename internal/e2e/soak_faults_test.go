@@ -16,9 +16,20 @@ import (
 // longOutage is enough for both machines to give the link up.
 const longOutage = 10 * time.Second
 
+// Several pairs share the kills, since much of each is spent waiting.
 func TestSoakKills(t *testing.T) {
-	w := newWorkshop(newSoak(t))
-	rounds, each := soakSize(1, 20), soakSize(20, 50)
+	t.Parallel()
+	for pair := range soakSize(1, 5) {
+		t.Run(fmt.Sprint(pair), func(t *testing.T) {
+			s := newSoak(t)
+			s.seed += uint64(pair) << 32
+			newWorkshop(s).kills()
+		})
+	}
+}
+
+func (w *workshop) kills() {
+	rounds, each := soakSize(1, 4), soakSize(20, 50)
 	for range rounds {
 		w.weather(true, func() (mend func()) {
 			for range each {
@@ -34,7 +45,7 @@ func TestSoakKills(t *testing.T) {
 func (w *workshop) killOne() {
 	m := w.either()
 	if w.dice.IntN(4) > 0 {
-		w.awaitMore("a barrier passes", &w.barriers.done)
+		w.awaitProgress()
 	}
 	time.Sleep(w.upTo(80 * time.Millisecond))
 	check(w.t, m.Process().Kill())
@@ -139,7 +150,12 @@ func soakFullDisk(t *testing.T, folder string) {
 				w.asRoot(m).sh(fmt.Sprintf(`mount -o remount,nr_inodes=$(($(df --output=iused %s | tail -1) + 1000)) %[1]s`, folder)).ok()
 				m.sh(fmt.Sprintf("cd %s; seq 5000 | xargs touch 2>&1 | head -1", filler)).exits(0).shows("No space left")
 			}
-			w.awaitMore("a barrier fails", &w.barriers.failed)
+			// The work itself frees some room, by what it deletes.
+			failed := w.barriers.failed.Load()
+			eventually(t, "a barrier fails", func() bool {
+				m.sh("cat /dev/zero >> " + filler + "/bytes").exits(1)
+				return w.barriers.failed.Load() > failed
+			})
 			time.Sleep(soakSize(time.Second, 3*time.Second))
 			return func() {
 				defer room.Unlock()

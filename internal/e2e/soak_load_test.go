@@ -92,12 +92,18 @@ func (s *soak) carry(size load, port int, tree string) (loaded [2]census) {
 		commands[command.start()] = echo(input, input.Close)
 	}
 	address := s.laptop.tunnel(port)
-	for range size.connections {
-		var conn *net.TCPConn
-		s.inNetwork(0, func() { conn = connect(t, address) })
+	conns := make([]*net.TCPConn, size.connections)
+	s.inNetwork(0, func() {
+		for i := range conns {
+			conns[i] = connect(t, address)
+		}
+	})
+	for _, conn := range conns {
+		// One byte there and back shows that it is open all the way.
+		check(t, conn.SetDeadline(time.Now().Add(patience)))
 		_, writeErr := conn.Write([]byte{0})
 		_, readErr := conn.Read([]byte{0})
-		check(t, errors.Join(writeErr, readErr, conn.SetDeadline(time.Now().Add(2*patience))))
+		check(t, errors.Join(writeErr, readErr, conn.SetDeadline(time.Now().Add(4*patience))))
 		sent := echo(conn, conn.CloseWrite)
 		echoing.do(func() error {
 			defer conn.Close()

@@ -59,11 +59,11 @@ func (w *workshop) upTo(most time.Duration) time.Duration {
 	return time.Duration(w.dice.Int64N(int64(most)))
 }
 
-func (w *workshop) awaitMore(what string, count *atomic.Int64) {
+func (w *workshop) awaitProgress() {
 	w.t.Helper()
-	before := count.Load()
-	w.await(what, func() error {
-		if count.Load() == before {
+	before := w.barriers.done.Load()
+	w.await("a barrier passes", func() error {
+		if w.barriers.done.Load() == before {
 			return errors.New("none has")
 		}
 		return nil
@@ -78,7 +78,7 @@ func (w *workshop) weather(daemonsDie bool, inflict func() (mend func())) {
 	for _, each := range w.chores {
 		busy.repeat(30*time.Millisecond, each.try)
 	}
-	w.awaitMore("a barrier passes", &w.barriers.done)
+	w.awaitProgress()
 	time.Sleep(w.upTo(200 * time.Millisecond))
 	mend := inflict()
 	busy.cancel()
