@@ -35,7 +35,7 @@ var (
 	HandBack  = Op[JobRequest, Job]{Name: "hand-back"}
 
 	List   = Op[PathRequest, None]{Name: "ls", Streams: true, Heavy: true}
-	Read   = Op[ReadRequest, Extent]{Name: "cat", Streams: true}
+	Read   = Op[ReadRequest, Extent]{Name: "cat", Streams: true, Carries: true}
 	Write  = Op[WriteRequest, Written]{Name: "write"}
 	Edit   = Op[EditRequest, Written]{Name: "edit", Heavy: true}
 	Search = Op[SearchRequest, Searched]{Name: "grep", Streams: true, Heavy: true}
@@ -63,7 +63,7 @@ var (
 // their own on the call's input and output.
 var (
 	CopyHalf = Op[CopyRequest, Copied]{Name: "twin.copy", Streams: true, Heavy: true}
-	SFTP     = Op[None, None]{Name: "twin.sftp", Streams: true, Heavy: true}
+	SFTP     = Op[None, None]{Name: "twin.sftp", Streams: true, Heavy: true, Carries: true}
 	// Forward has one event, once it has connected.
 	Forward = Op[PortRequest, None]{Name: "twin.forward", Streams: true, Carries: true}
 	// Reach passes the gate as Forward would, and says what is there.

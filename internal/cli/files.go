@@ -13,6 +13,8 @@ import (
 	"golang.org/x/term"
 
 	"ibeji/internal/api"
+	"ibeji/internal/cores"
+	"ibeji/internal/host"
 	"ibeji/internal/text"
 )
 
@@ -93,7 +95,8 @@ func catCommand() *cobra.Command {
 		Long:  "Print files that are on the twin. On a terminal, control characters are spelled out.",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var out io.Writer = pipeEnd{os.Stdout}
+			cores.Conserve()
+			var out io.Writer = pipeEnd{&host.Pipe{File: os.Stdout}}
 			if term.IsTerminal(syscall.Stdout) {
 				screen := &visibleLines{}
 				defer screen.flush()

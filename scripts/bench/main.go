@@ -21,7 +21,7 @@ func main() {
 	binary := flag.String("ibeji", "bin/ibeji", "the binary to time")
 	only := flag.String("only", "", "time only the rows that match this pattern")
 	inputs := flag.String("inputs", "", "keep the inputs in this folder, for the next run")
-	patience := flag.Duration("time", 8*time.Second, "how long a row goes on taking samples, once it has three")
+	patience := flag.Duration("time", 6*time.Second, "how long a row goes on taking samples, once it has three")
 	flag.Func("serve", "be the server of the tunnel's row, on this port", serve)
 	fetchFrom := flag.String("fetch", "", "be its client, on this port")
 	flag.Parse()
