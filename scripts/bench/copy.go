@@ -48,7 +48,11 @@ func (l *lab) copying(ctx context.Context, command copier, from, old string) tri
 			return 0, err
 		}
 		syscall.Sync()
-		if err := warmMemory(3 << 30); err != nil {
+		info, err := os.Stat(from)
+		if err != nil {
+			return 0, err
+		}
+		if err := warmMemory(3 * int(min(info.Size(), 1<<30))); err != nil {
 			return 0, err
 		}
 		took, err := printing("", func() *exec.Cmd { return command(from, to) })()

@@ -30,7 +30,7 @@ func countingTrips(measure measurement) measurement {
 		}
 		far, err := l.delayed(wifiDelay+added).inLab(ctx, measure)
 		trips := func(near, far figure) string {
-			return fmt.Sprintf("; round trips: %.1f", (far.median-near.median)/float64(2*added.Milliseconds()))
+			return fmt.Sprintf("; round trips: %.1f", (far.low-near.low)/float64(2*added.Milliseconds()))
 		}
 		near.ours.note, near.theirs.note = trips(near.ours, far.ours), trips(near.theirs, far.theirs)
 		return near, err
