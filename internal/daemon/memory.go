@@ -11,7 +11,7 @@ import (
 const (
 	// headroom is how much garbage may gather between collections. The SSH library
 	// allocates for every packet, so a small heap would be collected without pause.
-	headroom = 24 << 20
+	headroom = 16 << 20
 	// The daemon is idle when it allocates less than idleBytes in an idleSpan.
 	idleSpan  = 4 * time.Second
 	idleBytes = 256 << 10
@@ -19,13 +19,26 @@ const (
 	worthReturning = 2 << 20
 )
 
+// smallestHeap is the runtime's own least goal, at its usual pace.
+const smallestHeap = 4 << 20
+
+func heapFigure(name string) uint64 {
+	sample := []metrics.Sample{{Name: name}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
+// leaveHeadroom sets the collector's pace from what is live, now and after each collection.
+func leaveHeadroom(ctx context.Context) {
+	if ctx.Err() == nil {
+		debug.SetGCPercent(int(100 + 100*headroom/max(heapFigure("/gc/heap/live:bytes"), smallestHeap)))
+		runtime.AddCleanup(new(*int), leaveHeadroom, ctx)
+	}
+}
+
 // tendHeap lets the heap grow during work, and returns it to the system afterwards.
 func tendHeap(ctx context.Context) {
-	// This counts as live, but is never touched and so takes up no memory.
-	ballast := make([]byte, headroom)
-	defer runtime.KeepAlive(ballast)
-
-	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	leaveHeadroom(ctx)
 	var before, atReturn uint64
 	for {
 		select {
@@ -33,8 +46,7 @@ func tendHeap(ctx context.Context) {
 			return
 		case <-time.After(idleSpan):
 		}
-		metrics.Read(allocated)
-		now := allocated[0].Value.Uint64()
+		now := heapFigure("/gc/heap/allocs:bytes")
 		if now-before < idleBytes && now-atReturn > worthReturning {
 			// The first collection only sets pooled buffers aside.
 			runtime.GC()
