@@ -138,7 +138,9 @@ type Trashed struct {
 	Time    time.Time `json:"time"`
 	Size    int64     `json:"size"`
 	// Kept is set if the twin never had it, so that it is never evicted.
-	Kept     bool `json:"kept"`
+	Kept bool `json:"kept"`
+	// Replaced is set if another version took its place, and so it was not deleted.
+	Replaced bool `json:"replaced"`
 	Location Raw  `json:"location"`
 }
 

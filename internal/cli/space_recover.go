@@ -9,6 +9,8 @@ import (
 	"ibeji/internal/text"
 )
 
+const deletedHere = "what you deleted here is in the twin's trash, so run this there"
+
 func conflictsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "conflicts [NAME]", Short: "List the files that were changed on both machines"}
 	return inSpace(cmd, false, func(request api.SpaceRequest) error {
@@ -67,7 +69,7 @@ func trashCommand() *cobra.Command {
 	return inSpace(cmd, true, func(request api.SpaceRequest) error {
 		return report(cmd, api.Trash, "", request, func(items []api.Trashed) {
 			if len(items) == 0 {
-				remark("the trash of %s is empty on this machine", request.Name)
+				remark("the trash of %s is empty on this machine; %s", request.Name, deletedHere)
 				return
 			}
 			rows := [][]string{{"WHEN", "SIZE", "VERSION", "PATH"}}
@@ -92,7 +94,7 @@ what went at another time.`,
 		request.Version = *version
 		return report(cmd, api.Restore, "", request, func(items []api.Trashed) {
 			if len(items) == 0 {
-				remark("there was nothing to restore")
+				remark("sync has deleted nothing here that is missing; %s", deletedHere)
 			}
 			for _, item := range items {
 				say("restored %s, from %s", item.Path, text.Clock(item.Time))

@@ -231,12 +231,16 @@ func TestMissingSwappedOrEmptiedRootHalts(t *testing.T) {
 
 func TestBulkDeleteCanBeUndone(t *testing.T) {
 	laptop, desktop := shared(t, 50)
+	laptop.write("atlas/file49", "edited")
+	laptop.wait().ok()
 	desktop.sh("rm atlas/file[2-9] atlas/file??").ok()
 	if laptop.wait().ok(); laptop.count("atlas") != 2 {
 		t.Fatal("the delete did not arrive")
 	}
+	// The desktop's trash has only the version from before the edit.
+	desktop.space("restore", "atlas", "--all").exits(0).prints("").shows("twin's trash")
 	laptop.space("restore", "atlas", "--all").ok()
-	if desktop.holds("atlas/file49", "49"); desktop.count("atlas") != 50 {
+	if desktop.holds("atlas/file49", "edited"); desktop.count("atlas") != 50 {
 		t.Errorf("%d files are back", desktop.count("atlas"))
 	}
 }

@@ -43,8 +43,8 @@ func (s *Space) Trash(request api.SpaceRequest) ([]api.Trashed, error) {
 	}
 	all := []api.Trashed{}
 	for _, item := range items {
-		if request.Version == "" || request.Version == item.Batch {
-			all = append(all, api.Trashed{Path: api.Raw(item.Path), Version: item.Batch, Time: item.Time, Size: item.Size, Kept: item.Unshared, Location: api.Raw(s.trash().Locate(item))})
+		if request.Version == "" || trash.Moment(request.Version) == trash.Moment(item.Batch) {
+			all = append(all, api.Trashed{Path: api.Raw(item.Path), Version: item.Batch, Time: item.Time, Size: item.Size, Kept: item.Unshared, Replaced: item.Replaced, Location: api.Raw(s.trash().Locate(item))})
 		}
 	}
 	return pick(all, request, func(t api.Trashed) []api.Raw { return []api.Raw{t.Path} }, func(given api.Raw) error {
@@ -78,7 +78,8 @@ func (s *Space) Restore(ctx context.Context, request api.SpaceRequest) ([]api.Tr
 }
 
 // toRestore picks from versions, which are newest first. What is not asked for by
-// name or version comes back only if it is missing, and went in the last burst.
+// name or version comes back only if it is missing, and was deleted in the last burst.
+// One that was replaced is older than what has gone missing since.
 func (s *Space) toRestore(versions []api.Trashed, request api.SpaceRequest) (picked []api.Trashed) {
 	var burst time.Time
 	seen := map[api.Raw]bool{}
@@ -87,11 +88,12 @@ func (s *Space) toRestore(versions []api.Trashed, request api.SpaceRequest) (pic
 			return version.Path == api.Raw(path.Clean(string(given))) || version.Path == api.Raw(path.Join(string(request.From), string(given)))
 		})
 		_, missing := os.Lstat(path.Join(string(s.Root), string(version.Path)))
-		inBurst := missing != nil && (burst.IsZero() || burst.Sub(version.Time) < burstGap)
-		if seen[version.Path] || !named && !inBurst {
+		inBurst := missing != nil && !version.Replaced && (burst.IsZero() || burst.Sub(version.Time) < burstGap)
+		newest := !seen[version.Path]
+		if seen[version.Path] = true; !newest || !named && !inBurst {
 			continue
 		}
-		if picked, seen[version.Path] = append(picked, version), true; !named {
+		if picked = append(picked, version); !named {
 			burst = version.Time
 		}
 	}

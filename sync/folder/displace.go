@@ -13,13 +13,14 @@ import (
 	"ibeji/internal/host"
 	"ibeji/internal/nofollow"
 	"ibeji/sync/plan"
+	"ibeji/sync/trash"
 )
 
 // displace moves what is at a path to the trash and, with replace, puts the task's
 // staged entry there in the same step. It then looks at what it moved, so a save
 // that lands at the last moment is put back and not lost.
 func (a *application) displace(t *task, dir int, name string, replace bool) error {
-	slot, err := a.Trash().Slot(a.began, t.Path, t.Unshared)
+	slot, err := a.Trash().Slot(trash.Item{Time: a.began, Path: t.Path, Unshared: t.Unshared, Replaced: replace})
 	if err == nil && a.disk.apart {
 		err = copyTree(filepath.Join(a.Root, t.Path), slot)
 		slot = filepath.Join(a.stagingPath(), t.staged+"-old")

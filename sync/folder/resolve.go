@@ -32,7 +32,7 @@ func (f *Folder) Conflicts() []string {
 }
 
 // Discard puts a conflict copy in the trash.
-func (f *Folder) Discard(path string) error { return f.throwAway(path) }
+func (f *Folder) Discard(path string) error { return f.throwAway(path, false) }
 
 // Promote puts a conflict copy in its original's place, and that in the trash.
 func (f *Folder) Promote(path string) error {
@@ -73,7 +73,7 @@ func (f *Folder) makeFolders(dir string) error {
 }
 
 func (f *Folder) replaceWith(source, path string) error {
-	if err := f.throwAway(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := f.throwAway(path, true); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	// It gets the present time, so that make takes it for a change.
@@ -83,12 +83,12 @@ func (f *Folder) replaceWith(source, path string) error {
 }
 
 // throwAway does not know what the twin has seen, so what it takes is kept for good.
-func (f *Folder) throwAway(path string) error {
+func (f *Folder) throwAway(path string, replaced bool) error {
 	source := filepath.Join(f.Root, path)
 	if _, err := os.Lstat(source); err != nil {
 		return err
 	}
-	slot, err := f.Trash().Slot(time.Now(), path, true)
+	slot, err := f.Trash().Slot(trash.Item{Time: time.Now(), Path: path, Unshared: true, Replaced: replaced})
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,7 @@ const (
 const (
 	batchLayout  = "20060102-150405.000000"
 	unsharedMark = "-only"
+	replacedMark = "-old"
 )
 
 // Trash is the folder that holds one space's trash.
@@ -34,22 +35,30 @@ type Trash string
 
 // Item is one version of one path.
 type Item struct {
-	// Batch is shared by all that went at once.
+	// Batch is shared by all that went at once, and in the same way.
 	Batch string
 	Path  string
 	Time  time.Time
 	Size  int64
 	// Unshared is set if the other machine never had this content.
 	Unshared bool
+	// Replaced is set if another version took its place, and so it was not deleted.
+	Replaced bool
 }
 
-// Slot returns where to put path's content, with its folders made.
-func (t Trash) Slot(when time.Time, path string, unshared bool) (string, error) {
-	batch := when.UTC().Format(batchLayout)
-	if unshared {
-		batch += unsharedMark
+// Moment is the part of a batch's name that all that went at once has in common.
+func Moment(batch string) string { return batch[:min(len(batch), len(batchLayout))] }
+
+// Slot returns where to put a new item's content, with its folders made.
+func (t Trash) Slot(item Item) (string, error) {
+	item.Batch = item.Time.UTC().Format(batchLayout)
+	if item.Replaced {
+		item.Batch += replacedMark
 	}
-	slot := t.Locate(Item{Batch: batch, Path: path})
+	if item.Unshared {
+		item.Batch += unsharedMark
+	}
+	slot := t.Locate(item)
 	return slot, os.MkdirAll(filepath.Dir(slot), 0o700)
 }
 
@@ -65,6 +74,7 @@ func (t Trash) List() ([]Item, error) {
 	var items []Item
 	for _, batch := range batches {
 		stamp, unshared := strings.CutSuffix(batch.Name(), unsharedMark)
+		stamp, replaced := strings.CutSuffix(stamp, replacedMark)
 		when, err := time.Parse(batchLayout, stamp)
 		if err != nil {
 			continue
@@ -75,7 +85,7 @@ func (t Trash) List() ([]Item, error) {
 				return nil
 			}
 			if info, err := entry.Info(); err == nil {
-				items = append(items, Item{batch.Name(), path[len(top)+1:], when, info.Size(), unshared})
+				items = append(items, Item{batch.Name(), path[len(top)+1:], when, info.Size(), unshared, replaced})
 			}
 			return nil
 		})
