@@ -14,6 +14,7 @@ import (
 	"ibeji/internal/api"
 	"ibeji/internal/autostart"
 	"ibeji/internal/host"
+	"ibeji/internal/job"
 	"ibeji/internal/state"
 )
 
@@ -72,8 +73,10 @@ func startDaemon(dir state.Dir) error {
 	}
 	daemon := exec.Command(executable, "daemon", "--background")
 	daemon.Dir, daemon.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	// It does not end with a job that happens to start it.
+	daemon.Env = append(os.Environ(), job.IDVariable+"=")
 	if state.IsCustom() {
-		daemon.Env = append(os.Environ(), "IBEJI_HOME="+string(dir))
+		daemon.Env = append(daemon.Env, "IBEJI_HOME="+string(dir))
 	}
 	outcome, err := daemon.StdoutPipe()
 	if err != nil {

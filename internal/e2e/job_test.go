@@ -398,3 +398,16 @@ func TestComingBackTakesNothingAndTypesNothing(t *testing.T) {
 	second.types("kept")
 	eventually(t, "the driver's keys arrive", func() bool { return desktop.read("typed") == "kept" })
 }
+
+func TestKillReachesChildrenInSessionsOfTheirOwn(t *testing.T) {
+	need(t, "perl")
+	laptop, desktop := twins(t, api.BypassMode)
+	const apart = `perl -MPOSIX -e '%s; setsid; $SIG{TERM} = IGNORE; open F, q(>%s); print F "$$\n"; close F; sleep 300'`
+	id := laptop.detach("run", "--detach", "--", fmt.Sprintf(apart+"; "+apart+"; true", "fork and exit", "daemon", "1", "child"))
+	daemon, child := desktop.pidIn("daemon"), desktop.pidIn("child")
+	defer syscall.Kill(daemon, syscall.SIGKILL) //nolint:errcheck // It is gone if the test has failed.
+	laptop.ibeji("kill", id).ok()
+	if awaitDeath(t, child); !alive(daemon) {
+		t.Error("a daemon that had left the job was ended with it")
+	}
+}

@@ -39,12 +39,12 @@ func Lineage(pid int) []int {
 	return lineage
 }
 
-// SessionGroups returns the process groups that have a live member in a session.
+// SessionGroups returns the process groups that have a live member in one of some sessions.
 // A shell with job control makes one for each pipeline.
-func SessionGroups(session int) []int {
+func SessionGroups(sessions ...int) []int {
 	var groups []int
 	for _, pid := range Processes() {
-		if sid, err := unix.Getsid(pid); err != nil || sid != session {
+		if sid, err := unix.Getsid(pid); err != nil || !slices.Contains(sessions, sid) {
 			continue
 		}
 		group, err := unix.Getpgid(pid)

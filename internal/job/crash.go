@@ -8,8 +8,6 @@ import (
 	"sync"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"ibeji/internal/host"
 )
 
@@ -60,7 +58,7 @@ func (r roll) endOrphans(workers *sync.WaitGroup) {
 		workers.Go(func() {
 			defer os.Remove(path)
 			if isJobsSession(session, link.Name()) {
-				endSession(session, nil, syscall.SIGTERM)
+				endSessions(sessionsOf(session, link.Name()), nil, syscall.SIGTERM)
 			}
 		})
 	}
@@ -69,7 +67,6 @@ func (r roll) endOrphans(workers *sync.WaitGroup) {
 // isJobsSession tells a job's session from a later one with the same number. Its leader may be gone.
 func isJobsSession(session int, id string) bool {
 	return slices.ContainsFunc(host.Processes(), func(pid int) bool {
-		within, err := unix.Getsid(pid)
-		return err == nil && within == session && host.Getenv(pid, jobVariable) == id
+		return inSession(pid, session) && host.Getenv(pid, IDVariable) == id
 	})
 }

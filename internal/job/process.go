@@ -84,29 +84,51 @@ func (p *process) end(hangUp bool, exited <-chan struct{}) {
 	if !hangUp || p.plumbing.midInput.Load() {
 		signals, exited = append(signals, syscall.SIGTERM), nil
 	}
-	endSession(p.system.Pid, exited, signals...)
+	sessions := []int{p.system.Pid}
+	if exited == nil {
+		sessions = sessionsOf(p.system.Pid, p.spec.ID)
+	}
+	endSessions(sessions, exited, signals...)
 }
 
-// endSession sends signals, and kills what is left after the grace unless enough closes first.
-func endSession(session int, enough <-chan struct{}, signals ...syscall.Signal) {
+// sessionsOf returns a job's session, and those that its descendants lead, as a test runner's
+// browser does. A daemon that has cut itself off from the job, such as tmux, is not among them.
+func sessionsOf(session int, id string) []int {
+	sessions := []int{session}
+	for _, pid := range host.Processes() {
+		if pid != session && inSession(pid, pid) && host.Getenv(pid, IDVariable) == id &&
+			slices.ContainsFunc(host.Lineage(pid), func(ancestor int) bool { return inSession(ancestor, session) }) {
+			sessions = append(sessions, pid)
+		}
+	}
+	return sessions
+}
+
+func inSession(pid, session int) bool {
+	within, err := unix.Getsid(pid)
+	return err == nil && within == session
+}
+
+// endSessions sends signals, and kills what is left after the grace unless enough closes first.
+func endSessions(sessions []int, enough <-chan struct{}, signals ...syscall.Signal) {
 	giveUp := time.After(stopGrace)
 	for _, signal := range append(signals, syscall.SIGCONT) {
-		signalSession(session, signal)
+		signalSessions(sessions, signal)
 	}
-	for pause := time.Millisecond; len(host.SessionGroups(session)) > 0; pause *= 2 {
+	for pause := time.Millisecond; len(host.SessionGroups(sessions...)) > 0; pause *= 2 {
 		select {
 		case <-enough:
 			return
 		case <-giveUp:
-			signalSession(session, syscall.SIGKILL)
+			signalSessions(sessions, syscall.SIGKILL)
 			return
 		case <-time.After(pause):
 		}
 	}
 }
 
-func signalSession(session int, signal syscall.Signal) {
-	for _, group := range host.SessionGroups(session) {
+func signalSessions(sessions []int, signal syscall.Signal) {
+	for _, group := range host.SessionGroups(sessions...) {
 		_ = syscall.Kill(-group, signal)
 	}
 }
@@ -130,8 +152,7 @@ func (p *process) interrupt() {
 
 // started reports whether a process is the job's own, or one of its offspring.
 func (p *process) started(pid int) bool {
-	session, _ := unix.Getsid(pid)
-	return session == p.system.Pid || slices.Contains(host.Lineage(pid), p.system.Pid)
+	return inSession(pid, p.system.Pid) || slices.Contains(host.Lineage(pid), p.system.Pid)
 }
 
 // control signals the job's process group or resizes its terminal. What makes

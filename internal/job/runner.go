@@ -26,7 +26,8 @@ const (
 	maxJobs = 1024
 	// askerVariable marks a job and its offspring as another machine's doing.
 	askerVariable = "IBEJI_ASKER"
-	jobVariable   = "IBEJI_JOB"
+	// IDVariable has the ID of the job that a process is part of.
+	IDVariable = "IBEJI_JOB"
 )
 
 var errTooMany = api.Errorf(api.Busy, "%d jobs are already running", maxJobs).Hintf("wait for some to end")
@@ -77,7 +78,7 @@ func (s Spec) asker() api.Asker {
 }
 
 func marksOf(spec Spec, runnerID string) []string {
-	marks := []string{jobVariable + "=" + spec.ID}
+	marks := []string{IDVariable + "=" + spec.ID}
 	if spec.asker() != "" {
 		marks = append(marks, askerVariable+"="+string(spec.Who)+"/"+runnerID)
 	} else if agent, _ := spec.Who.Split(); agent != "" {

@@ -22,7 +22,7 @@ func (k *Keeper) KillStrays(ctx context.Context, unwanted func(api.Asker) bool) 
 	for _, pid := range strays {
 		session, _ := unix.Getsid(pid)
 		inJob := slices.ContainsFunc(jobs, func(job Record) bool { return job.Running() && job.PID == session })
-		if !inJob && !strings.Contains(host.Arguments(pid), "\x00"+HoldCommand+"\x00"+host.Getenv(pid, jobVariable)+"\x00") {
+		if !inJob && !strings.Contains(host.Arguments(pid), "\x00"+HoldCommand+"\x00"+host.Getenv(pid, IDVariable)+"\x00") {
 			_ = unix.Kill(pid, unix.SIGKILL)
 		}
 	}
