@@ -98,8 +98,10 @@ func (s Service) Install(ctx context.Context, executable string) (remark string,
 	remark = s.manager.outlastLogout(ctx)
 	if err = s.manager.enable(ctx, s.Path); err == nil {
 		err = s.Start(ctx)
-	} else if !existed {
-		os.Remove(s.Path)
+	}
+	if err != nil && !existed {
+		// systemctl enables a unit even with no manager to start it.
+		_ = s.Remove(ctx)
 	}
 	return remark, err
 }

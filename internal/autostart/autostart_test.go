@@ -62,9 +62,11 @@ func TestLingering(t *testing.T) {
 }
 
 func TestFailedInstallLeavesNothing(t *testing.T) {
-	service := serviceOn("linux", t.TempDir(), fake(new([]string), "systemctl"))
-	_, err := service.Install(t.Context(), "/bin/ibeji")
-	if _, installed := service.Executable(); err == nil || installed {
-		t.Errorf("got %v, and installed is %v", err, installed)
+	for _, failing := range []string{"systemctl", "start"} {
+		service := serviceOn("linux", t.TempDir(), fake(new([]string), failing))
+		_, err := service.Install(t.Context(), "/bin/ibeji")
+		if _, installed := service.Executable(); err == nil || installed {
+			t.Errorf("with %s failing: got %v, and installed is %v", failing, err, installed)
+		}
 	}
 }
