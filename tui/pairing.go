@@ -90,7 +90,7 @@ func (v *pairingView) hear(event api.PairEvent, controls api.Mailbox) {
 }
 
 func (v *pairingView) askMode(twin string) {
-	v.finishing = true
+	v.finishing, v.remark = true, ""
 	finish := func() {
 		v.finishing, v.chosen = false, 0
 		v.tell("paired with " + twin + "; press r to run a command there")

@@ -74,7 +74,7 @@ const WaitingFor = "waiting up to "
 
 // IsPassing reports whether a notice is only about a wait, and so is stale once the call has ended.
 func IsPassing(notice string) bool {
-	return notice == reconnecting || strings.HasPrefix(notice, WaitingFor)
+	return notice == reconnecting || notice == lostAtStart || notice == reconnected || strings.HasPrefix(notice, WaitingFor)
 }
 
 // Emit sends an event.

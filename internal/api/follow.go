@@ -15,6 +15,8 @@ const (
 	reconnectTime  = time.Minute
 	reconnectPause = 250 * time.Millisecond
 	reconnecting   = "the link is lost, and the job goes on; reconnecting (what is typed meanwhile is dropped)"
+	lostAtStart    = "the link is lost, and the command may not have started; reconnecting, for up to a minute, to find out"
+	reconnected    = "the link is back"
 )
 
 // RunThrough is Run that outlasts a lost link. The command starts at most once, and its
@@ -74,7 +76,11 @@ func (f *follower) follow(ctx context.Context, call func(context.Context, Stream
 		if f.request.Again = true; f.client.OnCut != nil {
 			f.client.OnCut()
 		}
-		f.notice(reconnecting)
+		if f.known {
+			f.notice(reconnecting)
+		} else {
+			f.notice(lostAtStart)
+		}
 		for giveUp, unreachable := time.Now().Add(reconnectTime), true; unreachable; {
 			select {
 			case <-ctx.Done():
@@ -131,7 +137,10 @@ func (f *follower) try(ctx context.Context, call func(context.Context, Streams) 
 		if event.Serving == 0 {
 			f.missed = f.missed || f.request.Resume && event.Offset > f.request.From
 			f.request.Job, f.request.From, f.heard, f.known, f.yielded = event.Job, event.Offset, true, true, event.Yielded
-			f.offline.Store(false)
+			// On a terminal the remark would land in the job's screen.
+			if f.offline.Swap(false) && !event.Terminal {
+				f.notice(reconnected)
+			}
 		}
 		if f.streams.Event == nil {
 			return nil

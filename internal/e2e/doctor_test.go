@@ -90,7 +90,7 @@ func TestDoctorOnTheNetwork(t *testing.T) {
 
 	check(t, desktop.Stop())
 	laptop.awaitStatus(api.LinkStatus(api.Unreachable))
-	laptop.finds(map[string]string{"link out": "failed: desktop refuses.*start its daemon.*Local Network", "link in": "skipped"})
+	laptop.finds(map[string]string{"link out": "failed: desktop refuses.*start its daemon.*Local Network", "link in": "skipped", "mdns": "skipped"})
 
 	// It comes back with a new key, and finds that another program has mDNS's port to itself.
 	desktop.firewall("")

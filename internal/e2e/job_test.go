@@ -76,7 +76,7 @@ func TestRunResumesAtTheExactByte(t *testing.T) {
 	eventually(t, "the job has run on", func() bool { return desktop.has("printed") && time.Since(cut) > 13*time.Second })
 	desktop.firewall("")
 	laptop.firewall("")
-	job.shows("more")
+	job.shows("the link is back(?s:.*)more")
 	desktop.write("back", "")
 	job.exits(4).prints(want.String())
 	laptop.holds("atlas/made", "made\n")
@@ -403,7 +403,7 @@ func TestKillReachesChildrenInSessionsOfTheirOwn(t *testing.T) {
 	need(t, "perl")
 	laptop, desktop := twins(t, api.BypassMode)
 	const apart = `perl -MPOSIX -e '%s; setsid; $SIG{TERM} = IGNORE; open F, q(>%s); print F "$$\n"; close F; sleep 300'`
-	id := laptop.detach("run", "--detach", "--", fmt.Sprintf(apart+"; "+apart+"; true", "fork and exit", "daemon", "1", "child"))
+	id := laptop.detach("run", "--", fmt.Sprintf(apart+"; "+apart+"; true", "fork and exit", "daemon", "1", "child"))
 	daemon, child := desktop.pidIn("daemon"), desktop.pidIn("child")
 	defer syscall.Kill(daemon, syscall.SIGKILL) //nolint:errcheck // It is gone if the test has failed.
 	laptop.ibeji("kill", id).ok()

@@ -157,7 +157,7 @@ func TestRequestDoesNotOutliveSleep(t *testing.T) {
 	laptop.run("true").ok()
 	check(t, desktop.Process().Signal(syscall.SIGSTOP))
 	late := laptop.run("touch late")
-	late.shows("the link is lost")
+	late.shows("the link is lost, and the command may not have started")
 	// The desktop's own clock has to pass the limit too.
 	time.Sleep(time.Second)
 	check(t, desktop.Process().Signal(syscall.SIGCONT))

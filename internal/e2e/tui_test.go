@@ -64,7 +64,10 @@ func TestFromNothingToACommand(t *testing.T) {
 	there.shows(here.await(sixDigits))
 	here.answer("y")
 	there.answer("y").shows("What may laptop do").answer("p").shows("paired with laptop")
-	here.shows("What may desktop do").answer("p").shows("● live")
+	if screen := here.await("(?s).*What may desktop do.*"); strings.Contains(screen, "waiting for") {
+		t.Errorf("it still says that it waits:\n%s", screen)
+	}
+	here.answer("p").shows("● live")
 
 	here.press("r").shows("Run on desktop").press("echo $((6 * 7)) >answer; cat answer", "Enter")
 	there.shows(`laptop asks · \d+ s`).shows(`run echo \$\(\(6 \* 7\)\)`).answer("y")

@@ -61,7 +61,7 @@ func (d Doctor) diagnose(ctx context.Context, _ op.Call, _ api.None) ([]api.Find
 		make func() api.Finding
 	}{
 		{"key", d.checkKey},
-		{"mdns", func() api.Finding { return d.checkMDNS(ctx) }},
+		{"mdns", func() api.Finding { return d.checkMDNS(ctx, twin) }},
 		{"link out", ifPaired(func() api.Finding { return judgeDial("this machine", twin.Name, d.dial(ctx), twin) })},
 		{"link in", ifPaired(func() api.Finding { return d.checkLinkIn(ctx, twin) })},
 		{"twin version", ifPaired(func() api.Finding { return judgeVersion(twin) })},
@@ -92,7 +92,7 @@ func (d Doctor) checkKey() api.Finding {
 	return passed("%s, in %s", d.Key.Fingerprint(), where)
 }
 
-func (d Doctor) checkMDNS(ctx context.Context) api.Finding {
+func (d Doctor) checkMDNS(ctx context.Context, twin api.Device) api.Finding {
 	const lost = "the two will not find each other after a change of address"
 	interfaces, err := d.Discovery.Answering()
 	pairing, paired := d.Trust.Current()
@@ -114,6 +114,9 @@ func (d Doctor) checkMDNS(ctx context.Context) api.Finding {
 		if d.Discovery.Browse(ctx, func(seen pair.Sighting) { found = found || seen.ID == pairing.Key.ID() }); found {
 			return passed("%s answers", pairing.Name)
 		}
+	}
+	if twin.Status == api.LinkStatus(api.Unreachable) {
+		return api.Finding{Status: api.Skipped, Detail: pairing.Name + " does not answer at all"}
 	}
 	return api.Finding{Status: api.Warning, Detail: pairing.Name + " does not answer, so " + lost, Fix: "let UDP port 5353 through both firewalls; " + localNetwork}
 }
