@@ -49,6 +49,12 @@ func Main(args []string) int {
 	return failure.Code.ExitStatus()
 }
 
+// guesses are the words that people bring from other tools, by the command that they are after.
+var guesses = map[string][]string{
+	"devices": {"status"}, "space": {"status", "sync", "share"}, "trace": {"log", "logs"}, "shell": {"ssh"}, "run": {"exec"},
+	"tunnel": {"forward"}, "ps": {"jobs"}, "daemon": {"start", "stop", "restart"},
+}
+
 func newRoot(args []string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "ibeji",
@@ -88,7 +94,7 @@ Run "ibeji" by itself on both, to pair them and then to see and steer all that g
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {
-			cmd.GroupID = group.title
+			cmd.GroupID, cmd.SuggestFor = group.title, guesses[cmd.Name()]
 			root.AddCommand(cmd)
 		}
 	}

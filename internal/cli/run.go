@@ -133,5 +133,18 @@ func run(ctx context.Context, device string, request api.RunRequest, flags runFl
 	if exit.Signal == "INT" && console.interrupts.Load() > 0 {
 		console.dieInterrupted()
 	}
+	if exit.Status != 0 && exit.Signal == "" && device+flags.cwd == "" && term.IsTerminal(syscall.Stderr) && inUnsharedProject(ctx, client) {
+		console.remark("this folder is in no space, so that ran in the twin's home; `ibeji space add .` puts it on both machines")
+	}
 	return exitStatus(exit.Status)
+}
+
+// inUnsharedProject reports whether the working folder is a repository that could be a space, and is not.
+func inUnsharedProject(ctx context.Context, client api.Client) bool {
+	home, _ := os.UserHomeDir()
+	if _, err := os.Lstat(".git"); err != nil || workingFolder() == home {
+		return false
+	}
+	spaces, err := api.Spaces.Call(ctx, client, api.SpacesRequest{})
+	return err == nil && spaceHolding(spaces, workingFolder()) < 0
 }

@@ -26,7 +26,7 @@ NAME can be left out when you stand in the space, or there is only one.`,
 	})
 	cmd.AddCommand(
 		spaceAddCommand(),
-		reporting(&cobra.Command{Use: "list", Short: "Show each space's state, size and problems", Args: cobra.NoArgs, RunE: listSpaces}),
+		reporting(&cobra.Command{Use: "list", Aliases: []string{"ls", "status"}, Short: "Show each space's state, size and problems", Args: cobra.NoArgs, RunE: listSpaces}),
 		spaceWaitCommand(),
 		steerCommand("pause [NAME]", "Stop syncing a space, until resume", api.PauseSpace, showState),
 		steerCommand("resume [NAME]", "Go on after a pause or a halt; a halted folder is filled again", api.ResumeSpace, showState),
@@ -125,12 +125,17 @@ func inSpace(cmd *cobra.Command, takesPaths bool, run func(api.SpaceRequest) err
 	return reporting(cmd)
 }
 
+// spaceHolding returns the index of the space that a folder is in, or -1.
+func spaceHolding(spaces []api.Space, folder string) int {
+	return slices.IndexFunc(spaces, func(space api.Space) bool { _, in := paths.Relative(folder, string(space.Path)); return in })
+}
+
 func spaceRequest(spaces []api.Space, args []string, cwd string, takesPaths bool) (request api.SpaceRequest, ok bool) {
 	within := func(space api.Space, path string) (string, bool) { return paths.Relative(path, string(space.Path)) }
 	i := slices.IndexFunc(spaces, func(space api.Space) bool { return len(args) > 0 && space.Name == args[0] })
 	if i >= 0 {
 		args = args[1:]
-	} else if i = slices.IndexFunc(spaces, func(space api.Space) bool { _, in := within(space, cwd); return in }); i < 0 && len(spaces) == 1 {
+	} else if i = spaceHolding(spaces, cwd); i < 0 && len(spaces) == 1 {
 		i = 0
 	}
 	if len(args) > 0 && (i < 0 || !takesPaths) {

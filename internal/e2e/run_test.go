@@ -319,3 +319,23 @@ func TestBothDirectionsAndSelf(t *testing.T) {
 	desktop.run("pwd").prints(laptop.Home + "\n")
 	desktop.ibeji("run", "desktop", "--", "pwd").prints(desktop.Home + "\n")
 }
+
+func TestANewcomersSlipsAreExplained(t *testing.T) {
+	laptop, _ := shared(t, 1)
+	for _, command := range [][]string{{"CI=1", "make"}, {"make test", "|", "tail"}, {"source", "env.sh"}} {
+		laptop.run(command...).exits(127).shows("quote all of it as one word")
+	}
+	laptop.ibeji("status").fails(api.Usage).shows("did you mean .*devices")
+	laptop.space("status").shows("atlas")
+	laptop.ibeji("cat", "desktop:file0").in(laptop.path("atlas")).fails(api.NotFound).shows("starts from home")
+
+	for folder, explained := range map[string]bool{"atlas": false, "other": true} {
+		laptop.write(folder+"/.git/HEAD", "")
+		failed := laptop.run("exit 3").in(laptop.path(folder)).onTerminal(120, 24).exits(3)
+		if explained {
+			failed.shows("ran in the twin's home")
+		} else if strings.Contains(failed.printed(), "no space") {
+			t.Errorf("in a space it printed %q", failed.printed())
+		}
+	}
+}

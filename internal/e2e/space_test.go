@@ -115,7 +115,7 @@ func TestRootsThatAreRefused(t *testing.T) {
 		"home folder": {"."}, "holds, the home": {"other", "desktop:/"}, "is private": {".config"}, "it is private": {"other", "desktop:innocent"},
 		"keeps its state": {"other", "desktop:.ibeji/x"}, "private": {"other/.git"}, "overlaps the space atlas": {"atlas/inner"},
 		"on desktop overlaps": {"other", "desktop:atlas/x"}, "already has a space called": {"other", "--name", "atlas"}, "cannot name": {"other", "--name", "a/b"},
-		"has no default": {"/usr/share"}, "has to be on the twin": {"other", "atlas2"},
+		"is already the space atlas": {"atlas"}, "has no default": {"/usr/share"}, "has to be on the twin": {"other", "atlas2"},
 	} {
 		laptop.space(append([]string{"add"}, args...)...).fails(api.Usage).shows(cause)
 	}
@@ -358,6 +358,9 @@ func TestClonesOnDifferentCommits(t *testing.T) {
 	need(t, "git")
 	laptop, desktop := shared(t, 2)
 	for _, m := range []*machine{laptop, desktop} {
+		if m == desktop {
+			laptop.run("git", "status").in(laptop.path("atlas")).exits(128).shows("not a repository on desktop: use git on laptop")
+		}
 		m.sh("cd atlas && git init -q && git add . && git -c user.name=test -c user.email=test@example.invalid commit -qm " + m.Name).ok()
 	}
 	laptop.space("list").shows("commits do not sync")

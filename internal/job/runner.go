@@ -142,10 +142,18 @@ func cannotRun(program string, err error) error {
 	case errors.Is(err, syscall.ENOENT):
 		return &CannotRun{127, program + ": the interpreter on its #! line was not found (is the file saved with CRLF?)"}
 	case errors.Is(err, fs.ErrNotExist):
-		return &CannotRun{127, program + ": command not found"}
+		return &CannotRun{127, program + ": command not found" + forAShell(program)}
 	default:
 		return &CannotRun{126, fmt.Sprintf("%s: %v", program, err)}
 	}
+}
+
+// forAShell returns advice if a command's first word is one that only a shell understands.
+func forAShell(word string) string {
+	if strings.ContainsAny(word, "= ") || slices.Contains([]string{"cd", "source", ".", "export"}, word) {
+		return "; for a shell to read the command, quote all of it as one word"
+	}
+	return ""
 }
 
 func (r *runner) forget(pid int) {

@@ -251,7 +251,7 @@ func (p Place) Explain(err error) error {
 	case errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(filepath.Base(p.Path), "*?"):
 		return api.Errorf(api.NotFound, "%s has no %s", machine, p.Path).Hintf("wildcards in a path are not expanded: name the folder, or each file")
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ENOTDIR):
-		return api.Errorf(api.NotFound, "%s has no %s", machine, p.Path).Hintf("check the path; `ibeji ls %s:FOLDER` lists a folder", machine)
+		return api.Errorf(api.NotFound, "%s has no %s", machine, p.Path).Hintf("check the path, which starts from home unless it starts with /; `ibeji ls %s:FOLDER` lists a folder", machine)
 	case errors.Is(err, fs.ErrPermission):
 		return api.Errorf(api.Failed, "%s on %s: %v", p.Path, machine, err).Hintf("check its permissions, and those of its folders")
 	default:

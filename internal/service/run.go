@@ -88,7 +88,7 @@ func (c Commands) runInSync(ctx context.Context, call op.Call, request api.RunRe
 		return api.Exit{}, api.Errorf(failure.Code, "%s, so nothing ran", failure.Message).Hintf("%s", failure.Hint)
 	}
 	if words := strings.Fields(request.Line()); len(spaces) > 0 && len(words) > 0 && filepath.Base(words[0]) == "git" {
-		if note := spaces[0].CompareCommits(ctx); note != "" {
+		if note := spaces[0].AboutGit(ctx); note != "" {
 			call.Noticef("%s", note)
 		}
 	}

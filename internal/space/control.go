@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -199,6 +200,14 @@ func (s *Space) CompareCommits(ctx context.Context) string {
 	return fmt.Sprintf("commits do not sync: %s is on %.8s on %s, and on %.8s on %s", s.Name, ours, s.manager.Machine, theirs, s.manager.twinName())
 }
 
+// AboutGit returns a remark for a git command that runs here, if it will not see the twin's commits.
+func (s *Space) AboutGit(ctx context.Context) string {
+	if _, err := os.Lstat(filepath.Join(string(s.Root), ".git")); err == nil || s.twinsHalf(ctx).Commit == "" {
+		return s.CompareCommits(ctx)
+	}
+	return fmt.Sprintf(".git does not sync, so %s is not a repository on %s: use git on %s", s.Name, s.manager.Machine, s.manager.twinName())
+}
+
 // LeftBehind returns a remark on the master's ignored secrets, if it has any.
 func (s *Space) LeftBehind(ctx context.Context) string {
 	half := s.Half()
@@ -208,5 +217,6 @@ func (s *Space) LeftBehind(ctx context.Context) string {
 	if len(half.Secrets) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("these are ignored, and stay on %s: %s", s.machines()[plan.Master], strings.Join(api.Strings[string](half.Secrets), ", "))
+	return fmt.Sprintf("these are ignored, and stay on %s: %s; `ibeji cp` copies one that is needed on both",
+		s.machines()[plan.Master], strings.Join(api.Strings[string](half.Secrets), ", "))
 }
