@@ -17,7 +17,9 @@ func modeCommand() *cobra.Command {
 		Short: "Show or set how this machine treats its twin",
 		Long: `In prompt mode the twin may read open files and reach loopback ports, and you are
 asked about all else. In bypass mode it may do anything, which suits a machine
-that nobody sits at.`,
+that nobody sits at.
+
+Going back to prompt ends the twin's jobs and shells that only bypass allowed.`,
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: api.Strings[string](api.Modes),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -36,7 +36,7 @@ func Main(args []string) int {
 	}
 	failure, known := errors.AsType[*api.Error](err)
 	if !known && !understood {
-		failure = usage(cmd, "%s", firstLine(err.Error()))
+		failure = usage(cmd, "%s", inPlainWords(err.Error()))
 	} else if !known {
 		failure = api.AsError(err)
 	}

@@ -89,14 +89,6 @@ func table(rows ...[]string) {
 	buffered.Flush()
 }
 
-func firstLine(s string) string {
-	first, rest, _ := strings.Cut(s, "\n")
-	if _, suggested, ok := strings.Cut(rest, "Did you mean this?"); ok {
-		return first + "; did you mean " + strings.Join(strings.Fields(suggested), " or ") + "?"
-	}
-	return first
-}
-
 // durationFlag is a length of time that is above zero.
 type durationFlag struct{ value *api.Duration }
 

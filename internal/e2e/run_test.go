@@ -326,6 +326,10 @@ func TestANewcomersSlipsAreExplained(t *testing.T) {
 		laptop.run(command...).exits(127).shows("quote all of it as one word")
 	}
 	laptop.ibeji("status").fails(api.Usage).shows("did you mean .*devices")
+	laptop.ibeji("approve").fails(api.Usage).shows("an argument is missing")
+	laptop.ibeji("access", "set", "desktop").fails(api.Usage).shows("one argument is not enough")
+	laptop.ibeji("ps", "a", "b").fails(api.Usage).shows("does not take 2 arguments")
+	laptop.space("add", "x", "--merge", "--replace").fails(api.Usage).shows("--merge and --replace cannot")
 	laptop.space("status").shows("atlas")
 	laptop.ibeji("cat", "desktop:file0").in(laptop.path("atlas")).fails(api.NotFound).shows("starts from home")
 
