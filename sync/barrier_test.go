@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"sync"
@@ -61,6 +62,25 @@ func TestOwnChangesArriveWhateverTheOtherSideHasNotSeen(t *testing.T) {
 		r.a.remove("dir")
 		r.sync()
 	})
+}
+
+func TestNoChangesOfItsOwnNeedNoWordFromTheMaster(t *testing.T) {
+	r := newRig(t, noWatcher)
+	r.connect()
+	for _, content := range []string{"1", "2"} {
+		r.b.write("made=" + content)
+		if must(t, r.b.session.Barrier(t.Context(), Wait{OwnChanges: true})); r.a.read("made") != content {
+			t.Fatalf("the master has %q", r.a.read("made"))
+		}
+		silence, speak := context.WithTimeout(t.Context(), time.Minute)
+		r.a.onSend.Store(new(func(int64) error {
+			<-silence.Done()
+			return nil
+		}))
+		err := r.b.session.Barrier(silence, Wait{OwnChanges: true})
+		speak()
+		must(t, err)
+	}
 }
 
 func TestRestlessFileHoldsNothingUp(t *testing.T) {

@@ -22,6 +22,8 @@ type replica struct {
 	// have been. Those above covered are in no report yet.
 	waiting           []*barrier
 	numbered, covered uint64
+	// passed numbers the last barrier to succeed, and coversAll the first that covers all changes reported so far.
+	passed, coversAll uint64
 }
 
 func newReplica(s *Session, x *wire) *replica {
@@ -125,6 +127,14 @@ func (r *replica) report(request scanRequest, asked bool) error {
 	} else if news.Changes = r.Folder.Report(); !r.Mirror {
 		news.Contents = r.Folder.Contents(news.Changes)
 	}
+	if len(news.Changes) > 0 || news.Tracked != nil || r.coversAll == 0 {
+		r.coversAll = r.covered + 1
+	}
+	if r.passed >= r.coversAll && !slices.ContainsFunc(r.waiting, func(b *barrier) bool { return !b.OwnChanges || b.Durable }) {
+		// Nothing has changed here since the last barrier, which spares these their round trip.
+		r.release(verdict{Barrier: r.numbered})
+		r.covered, uncovered = r.numbered, false
+	}
 	if uncovered {
 		news.Barrier, r.covered = r.numbered, r.numbered
 		news.Durable = slices.ContainsFunc(r.waiting, func(b *barrier) bool { return b.Durable })
@@ -142,11 +152,18 @@ func (r *replica) hear(l listen) {
 		*status = Status{Problems: l.Problems[:min(len(l.Problems), maxProblems)], ProblemCount: l.ProblemCount}
 	})
 	for _, verdict := range l.Verdicts {
-		r.waiting = slices.DeleteFunc(r.waiting, func(b *barrier) bool {
-			if b.number <= verdict.Barrier {
-				b.release(verdict.Failure)
-			}
-			return b.number <= verdict.Barrier
-		})
+		r.release(verdict)
 	}
+}
+
+func (r *replica) release(v verdict) {
+	if v.Failure == nil {
+		r.passed = v.Barrier
+	}
+	r.waiting = slices.DeleteFunc(r.waiting, func(b *barrier) bool {
+		if b.number <= v.Barrier {
+			b.release(v.Failure)
+		}
+		return b.number <= v.Barrier
+	})
 }
