@@ -8,7 +8,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
 
@@ -30,7 +29,7 @@ func (s *Space) conflictCopies() []string {
 	return slices.DeleteFunc(f.Conflicts(), func(aside string) bool {
 		original, _ := plan.Original(aside)
 		_, missing := os.Lstat(filepath.Join(string(s.Root), original))
-		return missing != nil && !strings.Contains(path.Base(aside), "-from-"+s.machines()[plan.Replica])
+		return missing != nil && !plan.IsFrom(aside, s.machines()[plan.Replica])
 	})
 }
 
@@ -105,7 +104,10 @@ func (s *Space) readText(name api.Raw) ([]byte, bool) {
 
 // Promote puts each conflict copy in its original's place.
 func (s *Space) Promote(ctx context.Context, request api.SpaceRequest) ([]api.Conflict, error) {
-	conflicts, _ := s.Conflicts(request)
+	conflicts, err := s.Conflicts(request)
+	if err != nil {
+		return nil, err
+	}
 	seen := map[api.Raw]api.Raw{}
 	for _, c := range conflicts {
 		if other, twice := seen[c.Path]; twice {
@@ -113,16 +115,19 @@ func (s *Space) Promote(ctx context.Context, request api.SpaceRequest) ([]api.Co
 		}
 		seen[c.Path] = c.Copy
 	}
-	return s.resolve(ctx, request, (*folder.Folder).Promote)
+	return conflicts, s.resolve(ctx, conflicts, (*folder.Folder).Promote)
 }
 
 // Discard puts each conflict copy in the trash.
 func (s *Space) Discard(ctx context.Context, request api.SpaceRequest) ([]api.Conflict, error) {
-	return s.resolve(ctx, request, (*folder.Folder).Discard)
+	conflicts, err := s.Conflicts(request)
+	if err != nil {
+		return nil, err
+	}
+	return conflicts, s.resolve(ctx, conflicts, (*folder.Folder).Discard)
 }
 
-func (s *Space) resolve(ctx context.Context, request api.SpaceRequest, act func(*folder.Folder, string) error) ([]api.Conflict, error) {
-	conflicts, err := s.Conflicts(request)
+func (s *Space) resolve(ctx context.Context, conflicts []api.Conflict, act func(*folder.Folder, string) error) (err error) {
 	// Deepest first, so that a copy inside a folder goes before the folder does.
 	for _, c := range slices.Backward(conflicts) {
 		if err == nil {
@@ -130,7 +135,7 @@ func (s *Space) resolve(ctx context.Context, request api.SpaceRequest, act func(
 		}
 	}
 	s.CatchUp(ctx)
-	return conflicts, err
+	return err
 }
 
 // CatchUp waits a little for a space that is connected, and reports nothing: what

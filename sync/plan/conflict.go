@@ -5,9 +5,7 @@ import (
 	"strings"
 )
 
-const (
-	conflictMark = ".conflict-from-"
-)
+const conflictMark = ".conflict-from-"
 
 // conflictName returns where the nth version from a device is set aside:
 // main.go becomes main.conflict-from-desktop.go.
@@ -35,6 +33,12 @@ func Original(path string) (string, bool) {
 		extension = name[mark+1+dot:]
 	}
 	return Join(dir, name[:mark]+extension), true
+}
+
+// IsFrom reports whether a path is named as a device's version.
+func IsFrom(path, device string) bool {
+	_, name := Split(path)
+	return strings.Contains(name, conflictMark+device)
 }
 
 // Unmarked returns a path as it would be had nothing in it been set aside.
