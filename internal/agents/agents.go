@@ -19,18 +19,28 @@ type Client struct {
 	// Path is its settings, in which the servers are under key.
 	Path string
 	key  string
+	// typed is set if an entry has to name its transport.
+	typed bool
+}
+
+func codexFolder(home string) string {
+	return cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex"))
+}
+
+func geminiSettings(home string) string {
+	return filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), ".gemini", "settings.json")
 }
 
 // Clients lists those that ibeji knows, for the user whose home this is.
 func Clients(home string) []Client {
 	apps, _ := os.UserConfigDir()
 	return []Client{
-		{"claude", filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), home), ".claude.json"), "mcpServers"},
-		{"claude-desktop", filepath.Join(apps, "Claude", "claude_desktop_config.json"), "mcpServers"},
-		{"codex", filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml"), "mcp_servers"},
-		{"cursor", filepath.Join(home, ".cursor", "mcp.json"), "mcpServers"},
-		{"vscode", filepath.Join(apps, "Code", "User", "mcp.json"), "servers"},
-		{"gemini", filepath.Join(home, ".gemini", "settings.json"), "mcpServers"},
+		{"claude", filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), home), ".claude.json"), "mcpServers", false},
+		{"claude-desktop", filepath.Join(apps, "Claude", "claude_desktop_config.json"), "mcpServers", false},
+		{"codex", filepath.Join(codexFolder(home), "config.toml"), "mcp_servers", false},
+		{"cursor", filepath.Join(home, ".cursor", "mcp.json"), "mcpServers", true},
+		{"vscode", filepath.Join(apps, "Code", "User", "mcp.json"), "servers", true},
+		{"gemini", geminiSettings(home), "mcpServers", false},
 	}
 }
 
@@ -63,7 +73,11 @@ func (c Client) Register(server Server) (changed bool, err error) {
 	if c.isTOML() {
 		register = registerInTOML
 	}
-	changed, err = userfile.Edit(c.Path, func(content string) (string, error) { return register(content, c.key, server.settings()) })
+	settings := server.settings()
+	if c.typed {
+		settings = append(settings, setting{[]string{"type"}, "stdio"})
+	}
+	changed, err = userfile.Edit(c.Path, func(content string) (string, error) { return register(content, c.key, settings) })
 	if err != nil {
 		err = api.Errorf(api.Failed, "cannot edit %s, so it is as it was: %v", c.Path, err).
 			Hintf("mend it and try again, or add a server there yourself that runs: %s mcp", server.Executable)

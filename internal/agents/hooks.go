@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
 
 	"ibeji/internal/hook"
@@ -27,25 +29,37 @@ type Hooked struct {
 	unit time.Duration
 	// Remark is what a person has to know after installing.
 	Remark string
+	off    Switch
+}
+
+// Switch is a setting with which an agent runs no hook at all.
+type Switch struct {
+	Path string
+	// Key has a dot after each table that it is in.
+	Key   string
+	Value bool
 }
 
 const asks = "PermissionRequest"
 
 // WithHooks lists the agents that ibeji knows, for the user whose home this is.
 func WithHooks(home string) []Hooked {
-	folder := func(variable, name string) string { return cmp.Or(os.Getenv(variable), filepath.Join(home, name)) }
+	claude := filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude")), "settings.json")
+	codex, gemini := codexFolder(home), geminiSettings(home)
 	return []Hooked{
 		{
-			"claude", filepath.Join(folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json"),
-			[]string{asks, "PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "Stop", "SessionEnd"}, time.Second, "",
+			"claude", claude, []string{asks, "PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "Stop", "SessionEnd"}, time.Second, "",
+			Switch{claude, "disableAllHooks", true},
 		},
 		{
-			"codex", filepath.Join(folder("CODEX_HOME", ".codex"), "hooks.json"), []string{asks, "Stop"}, time.Second,
+			"codex", filepath.Join(codex, "hooks.json"), []string{asks, "Stop"}, time.Second,
 			"Codex skips them until you trust them with /hooks. It asks through ibeji only while nobody is typing at it.",
+			Switch{filepath.Join(codex, "config.toml"), "features.hooks", false},
 		},
 		{
-			"gemini", filepath.Join(home, ".gemini", "settings.json"), []string{"Notification", "AfterAgent"}, time.Millisecond,
+			"gemini", gemini, []string{"Notification", "AfterAgent"}, time.Millisecond,
 			"Gemini lets no hook answer its prompts, so ibeji only tells you of them. Run it in `ibeji shell` to answer from a phone.",
+			Switch{gemini, "hooksConfig.enabled", false},
 		},
 	}
 }
@@ -78,7 +92,7 @@ func (h Hooked) Install(server Server) userfile.Change {
 				entry["timeout"], entry["statusMessage"] = (hook.Patience+time.Minute)/h.unit, "Asking through ibeji. Press a key to answer here."
 			}
 			if err == nil {
-				err = d.prepend([]string{"hooks", event}, map[string]any{"hooks": []any{entry}})
+				err = d.insert([]string{"hooks", event}, h.place(before, event), map[string]any{"hooks": []any{entry}})
 			}
 		}
 		if err != nil {
@@ -100,11 +114,40 @@ func settingsIn(content string) (settings map[string]any) {
 	return settings
 }
 
-// Disabled reports whether these settings have the agent run no hook at all.
-func Disabled(content string) bool { return settingsIn(content)["disableAllHooks"] == true }
+// valueAt gives nil if there is none under that key.
+func valueAt(settings any, key string) any {
+	for name := range strings.SplitSeq(key, ".") {
+		holder, _ := settings.(table)
+		settings = holder[name]
+	}
+	return settings
+}
 
-// prepend puts a value at the front of a list, which it makes if need be.
-func (d *document) prepend(keys []string, value any) error {
+// SwitchedOff reports whether the user's settings have the agent run no hook at all, and by which of them.
+func (h Hooked) SwitchedOff() (Switch, bool) {
+	content, _ := os.ReadFile(h.off.Path)
+	content = bytes.TrimPrefix(content, []byte("\ufeff"))
+	settings := settingsIn(string(content))
+	if filepath.Ext(h.off.Path) == ".toml" {
+		_ = toml.Unmarshal(content, &settings)
+	}
+	return h.off, valueAt(settings, h.off.Key) == h.off.Value
+}
+
+// place is where ibeji's hook is among an event's, or else the end. Codex knows
+// a trusted hook by its place, and stops running one that has moved.
+func (h Hooked) place(content, event string) int {
+	groups, _ := valueAt(settingsIn(content), "hooks."+event).([]any)
+	for i, group := range groups {
+		if strings.Contains(fmt.Sprint(group), h.ending()) {
+			return i
+		}
+	}
+	return len(groups)
+}
+
+// insert puts a value into a list, which it makes if need be.
+func (d *document) insert(keys []string, place int, value any) error {
 	at, err := d.reach(keys)
 	if err != nil {
 		return err
@@ -119,8 +162,17 @@ func (d *document) prepend(keys []string, value any) error {
 	encoded, _ := json.Marshal(value)
 	element, err := hujson.Parse(encoded)
 	element.BeforeExtra = d.lineAt(len(keys) + 1)
-	list.Elements = slices.Insert(list.Elements, 0, element)
+	replaceElements(list, func(all []hujson.Value) []hujson.Value { return slices.Insert(all, min(place, len(all)), element) })
 	return err
+}
+
+// replaceElements keeps a comma at the end of a list, which the library notes on whichever element is last.
+func replaceElements(list *hujson.Array, change func([]hujson.Value) []hujson.Value) {
+	comma := len(list.Elements) > 0 && list.Elements[len(list.Elements)-1].AfterExtra != nil
+	list.Elements = change(list.Elements)
+	if last := len(list.Elements) - 1; comma && last >= 0 && list.Elements[last].AfterExtra == nil {
+		list.Elements[last].AfterExtra = hujson.Extra{}
+	}
 }
 
 // Remove is the change that takes ibeji's hooks out, and whatever held nothing else.
@@ -151,7 +203,9 @@ func prune(value *hujson.Value, matches func(*hujson.Value) bool) (gone bool) {
 	switch holder := value.Value.(type) {
 	case *hujson.Array:
 		had := len(holder.Elements)
-		holder.Elements = slices.DeleteFunc(holder.Elements, func(each hujson.Value) bool { return prune(&each, matches) })
+		replaceElements(holder, func(all []hujson.Value) []hujson.Value {
+			return slices.DeleteFunc(all, func(each hujson.Value) bool { return prune(&each, matches) })
+		})
 		return had > 0 && len(holder.Elements) == 0
 	case *hujson.Object:
 		had := len(holder.Members)

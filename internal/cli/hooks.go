@@ -44,6 +44,7 @@ type editedHooks struct {
 	Changed bool   `json:"changed"`
 	// Disabled is set if the agent's settings turn every hook off.
 	Disabled bool `json:"disabled,omitempty"`
+	off      agents.Switch
 	remark   string
 }
 
@@ -79,11 +80,8 @@ func editHooksCommand(verb, short string) *cobra.Command {
 func editHooks(agent agents.Hooked, server agents.Server, install, dryRun bool) (editedHooks, error) {
 	result, change, apply := editedHooks{Agent: agent.Name, Path: agent.Path}, userfile.Change(agent.Remove), userfile.Edit
 	if install {
-		result.remark = agent.Remark
-		change = func(content string) (string, error) {
-			result.Disabled = agents.Disabled(content)
-			return agent.Install(server)(content)
-		}
+		result.remark, change = agent.Remark, agent.Install(server)
+		result.off, result.Disabled = agent.SwitchedOff()
 	}
 	if dryRun {
 		apply = userfile.WouldChange
@@ -106,7 +104,7 @@ func showEditedHooks(edited []editedHooks, verb string, dryRun bool) {
 			say("%s: %s the hooks in %s; restart it", each.Agent, map[string]string{"install": "installed", "remove": "removed"}[verb], each.Path)
 		}
 		if each.Disabled {
-			remark(`%s has "disableAllHooks": true, so %s runs none of them until you take that out.`, each.Path, each.Agent)
+			remark("%s has %q: %t, so %s runs none of them until you take that out.", each.off.Path, each.off.Key, each.off.Value, each.Agent)
 		}
 		if each.remark != "" {
 			remark("%s", each.remark)
