@@ -1,11 +1,13 @@
 package sshd
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -23,6 +25,7 @@ type session struct {
 	channel  ssh.Channel
 	agent    string
 	request  api.RunRequest
+	size     api.Size
 	controls api.Mailbox
 	leave    context.CancelCauseFunc
 
@@ -69,7 +72,8 @@ func (s *session) handle(request *ssh.Request) bool {
 		if ssh.Unmarshal(request.Payload, &size) != nil || s.request.Terminal == nil {
 			return false
 		}
-		s.controls.Post(api.RunControl{Resize: new(size.plain())})
+		s.size = size.over(s.size)
+		s.controls.Post(api.RunControl{Resize: new(s.size)})
 		return true
 	case "signal":
 		var signal struct{ Name string }
@@ -111,7 +115,8 @@ func (s *session) prepare(request *ssh.Request) bool {
 			return false
 		}
 		s.setAmbient("TERM", pty.Term)
-		s.request.Terminal = &api.Terminal{Size: windowSize{pty.Columns, pty.Rows, pty.Width, pty.Height}.plain(), Modes: parseModes(pty.Modes)}
+		s.size = windowSize{pty.Columns, pty.Rows, pty.Width, pty.Height}.over(api.Size{})
+		s.request.Terminal = &api.Terminal{Size: s.size, Modes: parseModes(pty.Modes)}
 		return true
 	case "exec":
 		var exec struct{ Command string }
@@ -197,7 +202,7 @@ func (s *session) sendExit(exit api.Exit) {
 			Signal            string
 			CoreDumped        bool
 			Message, Language string
-		}{Signal: exit.Signal, CoreDumped: exit.CoreDumped}))
+		}{Signal: signalName(exit.Signal), CoreDumped: exit.CoreDumped}))
 	}
 	// A stalled write is not waited for. The channel's close follows, and ends it.
 	if s.writing.TryLock() {
@@ -206,11 +211,20 @@ func (s *session) sendExit(exit api.Exit) {
 	}
 }
 
+// signalName marks one that RFC 4254 section 6.10 does not list as an extension.
+func signalName(name string) string {
+	if slices.Contains(strings.Fields("ABRT ALRM FPE HUP ILL INT KILL PIPE QUIT SEGV TERM USR1 USR2"), name) {
+		return name
+	}
+	return name + "@ibeji"
+}
+
 type windowSize struct{ Columns, Rows, Width, Height uint32 }
 
-func (w windowSize) plain() api.Size {
+// over ignores a side of no length, as RFC 4254 section 6.2 asks.
+func (w windowSize) over(was api.Size) api.Size {
 	fit := func(n uint32) uint16 { return uint16(min(n, math.MaxUint16)) }
-	return api.Size{Columns: fit(w.Columns), Rows: fit(w.Rows), Width: fit(w.Width), Height: fit(w.Height)}
+	return api.Size{Columns: cmp.Or(fit(w.Columns), was.Columns), Rows: cmp.Or(fit(w.Rows), was.Rows), Width: fit(w.Width), Height: fit(w.Height)}
 }
 
 // parseModes reads the encoded terminal modes of RFC 4254 section 8.
