@@ -52,8 +52,8 @@ func includes(line, path string) bool {
 }
 
 func includeLine(path string) string {
-	// Include takes a pattern.
-	return "Include " + quoted(strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(path))
+	// Include takes a pattern. Newer versions of ssh expand a % in it and older ones keep %%, so a range stands for it.
+	return "Include " + quoted(strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]", `\`, `\\`, "%", "[$-&]").Replace(path))
 }
 
 // withInclude puts the line first: after a Host line it would apply to that host alone.
