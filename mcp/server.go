@@ -93,6 +93,8 @@ func (o on) device() string { return o.Device }
 // call is one use of a tool, and its reply so far.
 type call struct {
 	*server
+	// Folder stands in for the server's, which may not be the agent's.
+	Folder  string
 	client  api.Client
 	content []sdk.Content
 
@@ -105,7 +107,7 @@ func addTool[Arguments any](s *server, name string, effect effect, description s
 	sdk.AddTool(s.sdk, tool, func(ctx context.Context, request *sdk.CallToolRequest, arguments Arguments) (result *sdk.CallToolResult, _ any, _ error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, lastMoment, errNoReply)
 		defer cancel()
-		c := s.newCall(request)
+		c := s.newCall(ctx, request)
 		defer c.reportProgress(ctx, request)()
 		defer func() {
 			// The SDK would let it end the process, and every other call.
@@ -125,9 +127,10 @@ func addTool[Arguments any](s *server, name string, effect effect, description s
 	})
 }
 
-func (s *server) newCall(request *sdk.CallToolRequest) *call {
+func (s *server) newCall(ctx context.Context, request *sdk.CallToolRequest) *call {
 	c := &call{server: s, client: s.Client}
 	c.client.Via, c.client.Due = "mcp", time.Now().Add(patience)
+	c.Folder = s.workspace(ctx, request)
 	c.client.Agent = cmp.Or(s.Client.Agent, agentName(cmp.Or(request.ClientInfo(), &sdk.Implementation{}).Name))
 	c.client.Notice = func(notice string) {
 		c.mu.Lock()
