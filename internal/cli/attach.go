@@ -80,7 +80,7 @@ If one of that name is there, go back to it. Name this machine for one here.
 			if dash > 1 {
 				return usage(cmd, "the command goes after --")
 			}
-			device, request, err := flags.request(strings.Join(args[:dash], ""), args[dash:])
+			device, request, err := flags.request(cmd.Context(), strings.Join(args[:dash], ""), args[dash:])
 			if err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"ibeji/internal/api"
 	"ibeji/internal/host"
+	"ibeji/internal/paths"
 )
 
 type runFlags struct {
@@ -46,7 +48,7 @@ saved, and returns once its own changes are back here.`,
 			if dash < 0 || dash > 1 || dash == len(args) {
 				return usage(cmd, "the command goes after --")
 			}
-			device, request, err := flags.request(strings.Join(args[:dash], ""), args[dash:])
+			device, request, err := flags.request(cmd.Context(), strings.Join(args[:dash], ""), args[dash:])
 			if err != nil {
 				return err
 			}
@@ -71,13 +73,16 @@ saved, and returns once its own changes are back here.`,
 	return cmd
 }
 
-func (f runFlags) request(device string, command []string) (string, api.RunRequest, error) {
+func (f runFlags) request(ctx context.Context, device string, command []string) (string, api.RunRequest, error) {
 	home, _ := os.UserHomeDir()
 	named, cwd := api.RemotePath(f.cwd, home)
 	if named != "" && device != "" && !strings.EqualFold(named, device) {
 		return "", api.RunRequest{}, api.Errorf(api.Usage, "--cwd is on %s, but the command is for %s", named, device).Hintf("name one device")
 	} else if named != "" {
 		device = named
+	}
+	if named == "" && !filepath.IsAbs(cwd) && !paths.NamesHome(cwd) && isThisMachine(ctx, device) {
+		cwd = filepath.Join(workingFolder(), cwd)
 	}
 	request := api.RunRequest{
 		Command: api.Strings[api.Raw](command), Cwd: api.Raw(cwd), From: api.Raw(workingFolder()),
@@ -100,6 +105,15 @@ func (f runFlags) request(device string, command []string) (string, api.RunReque
 		}
 	}
 	return device, request, nil
+}
+
+func isThisMachine(ctx context.Context, device string) bool {
+	client, err := connect("")
+	if device == "" || err != nil {
+		return false
+	}
+	self, _ := api.Status.Call(ctx, client, api.None{})
+	return strings.EqualFold(device, self.Name)
 }
 
 // workingFolder is free of symlinks, as a space's root is and $PWD is not.
