@@ -68,6 +68,7 @@ Run "ibeji" by itself on both, to pair them and then to see and steer all that g
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetHelpFunc(plainSwitches(root.HelpFunc()))
 	// People and agents wait on run all day, so it does not pay for the rest of the tree.
 	// Nor does a job's holder, which has to stay small.
 	if len(args) > 0 && (args[0] == "run" || args[0] == job.HoldCommand) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -45,6 +46,18 @@ func helpCommand() *cobra.Command {
 			return names, cobra.ShellCompDirectiveNoFileComp
 		},
 	})
+}
+
+// plainSwitches drops the "[=true|false]" that pflag puts after each switch, and keeps the columns.
+func plainSwitches(help func(*cobra.Command, []string)) func(*cobra.Command, []string) {
+	const noise = "[=true|false]"
+	return func(cmd *cobra.Command, args []string) {
+		var page strings.Builder
+		out := cmd.OutOrStdout()
+		cmd.SetOut(&page)
+		help(cmd, args)
+		fmt.Fprint(out, strings.ReplaceAll(page.String(), noise, strings.Repeat(" ", len(noise))))
+	}
 }
 
 func describeCommand(cmd *cobra.Command) commandHelp {

@@ -330,6 +330,8 @@ func TestANewcomersSlipsAreExplained(t *testing.T) {
 	laptop.ibeji("access", "set", "desktop").fails(api.Usage).shows("one argument is not enough")
 	laptop.ibeji("ps", "a", "b").fails(api.Usage).shows("does not take 2 arguments")
 	laptop.space("add", "x", "--merge", "--replace").fails(api.Usage).shows("--merge and --replace cannot")
+	laptop.ibeji("run", "--help").shows("--detach +start it")
+	laptop.ibeji("help", "space", "add").shows("--mirror +sync one way")
 	laptop.space("status").shows("atlas")
 	laptop.ibeji("cat", "desktop:file0").in(laptop.path("atlas")).fails(api.NotFound).shows("starts from home")
 
