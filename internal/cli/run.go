@@ -82,6 +82,8 @@ func (f runFlags) request(ctx context.Context, device string, command []string) 
 		device = named
 	}
 	if named == "" && !filepath.IsAbs(cwd) && !paths.NamesHome(cwd) && isThisMachine(ctx, device) {
+		// Work that is merely begun in a space must not depend on the twin's being awake.
+		f.noSync = f.noSync || cwd == "" && f.afterSync == ""
 		cwd = filepath.Join(workingFolder(), cwd)
 	}
 	request := api.RunRequest{

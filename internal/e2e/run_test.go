@@ -347,11 +347,12 @@ func TestANewcomersSlipsAreExplained(t *testing.T) {
 }
 
 func TestACommandForThisMachineStartsWhereYouStand(t *testing.T) {
-	laptop, _ := shared(t, 1)
+	laptop, desktop := shared(t, 1)
 	laptop.write("atlas/inner/file", "")
 	for cwd, want := range map[string]string{"": "atlas", "inner": "atlas/inner", "~/atlas/inner": "atlas/inner"} {
 		laptop.ibeji("run", "laptop", "--cwd", cwd, "--", "pwd").in(laptop.path("atlas")).prints(laptop.path(want) + "\n")
 	}
+	desktop.down()
 	laptop.ibeji("shell", "laptop", "--detach", "--", "echo $$ >pid").in(laptop.path("atlas")).ok()
 	laptop.pidIn("atlas/pid")
 }
