@@ -333,6 +333,19 @@ func TestModesAndTimes(t *testing.T) {
 	}
 }
 
+func TestEditOfTheOnlyRuleFileKeepsItsMode(t *testing.T) {
+	r := newRig(t, exactWatcher)
+	r.a.write(".gitignore=one")
+	r.sync()
+	must(t, os.Chmod(r.b.path(".gitignore"), 0o600))
+	r.sync()
+	r.a.write(".gitignore=other")
+	r.agree(".gitignore=other")
+	if info, _ := os.Stat(r.b.path(".gitignore")); info.Mode() != 0o600 {
+		t.Errorf("its mode is %o", info.Mode())
+	}
+}
+
 func TestNamesKeepTheirBytes(t *testing.T) {
 	r := newRig(t, exactWatcher)
 	const decomposed, composed = "cafe\u0301", "caf\u00e9"

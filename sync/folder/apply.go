@@ -89,7 +89,7 @@ func (f *Folder) Apply(batch Batch, from transfer.Inlet) ([]Result, error) {
 		a.failAll(fmt.Errorf("sync has nowhere to put it together: %w", err))
 	}
 	staged := make(chan struct{})
-	if len(a.tasks) > manyPaths && f.Census().Files == 0 {
+	if len(a.tasks) > manyPaths && f.isUnfilled() {
 		f.headStart.Go(func() { f.flushUntil(staged) })
 	}
 	streamErr := a.stage(from)

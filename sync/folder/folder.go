@@ -92,9 +92,11 @@ type Folder struct {
 // Census is what a folder holds.
 type Census struct {
 	Files, Bytes int64
-	conflicts    map[string]bool
-	unknown      map[string]bool
-	secrets      map[string]bool
+	// ruleFiles are counted among Files too.
+	ruleFiles int64
+	conflicts map[string]bool
+	unknown   map[string]bool
+	secrets   map[string]bool
 }
 
 // Open loads a folder's records. It does not read the folder until it is scanned.
@@ -155,6 +157,13 @@ func (f *Folder) Census() Census {
 	return Census{Files: f.census.Files, Bytes: f.census.Bytes}
 }
 
+// isUnfilled reports whether the folder has no files but its rules, which come ahead of the rest.
+func (f *Folder) isUnfilled() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.census.Files == f.census.ruleFiles
+}
+
 // note puts what a path now holds in the index.
 func (f *Folder) note(path string, now record) {
 	was := f.index.Get(path)
@@ -190,6 +199,9 @@ func (f *Folder) count(path string, seen record, sign int64) {
 	if seen.Kind == plan.File || seen.Kind == plan.Link {
 		f.census.Files += sign
 		f.census.Bytes += sign * seen.Size
+		if _, name := plan.Split(path); plan.IsRuleFile(name) {
+			f.census.ruleFiles += sign
+		}
 	}
 	_, isCopy := plan.Original(path)
 	mark := func(set map[string]bool, belongs bool) {

@@ -16,7 +16,7 @@ import (
 // stage puts every new entry together out of sight. A new folder is built whole,
 // so that all of it arrives by one rename.
 func (a *application) stage(from transfer.Inlet) error {
-	if a.Census().Files == 0 {
+	if a.isUnfilled() {
 		// Nothing here was built from an older version, so the times need not wait for the commit.
 		a.chooseTimes()
 	}
@@ -54,7 +54,8 @@ func (a *application) incoming(t *task) *transfer.Incoming {
 			t.content.Old = func() (*nofollow.File, error) { return a.cursor.OpenFile(t.Path) }
 		}
 	}
-	if a.timed {
+	// An edit is stamped later, with the mode that the file has here.
+	if a.timed && t.Was.Kind != plan.File {
 		t.content.Written = func(fd nofollow.Fd) error {
 			err := host.SetTime(int(fd), t.arrival)
 			stat, statErr := fd.Stat()
