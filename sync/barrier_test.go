@@ -75,7 +75,7 @@ func TestNoChangesOfItsOwnNeedNoWordFromTheMaster(t *testing.T) {
 		silence, speak := context.WithTimeout(t.Context(), time.Minute)
 		r.a.onSend.Store(new(func(int64) error {
 			<-silence.Done()
-			return nil
+			return t.Context().Err()
 		}))
 		err := r.b.session.Barrier(silence, Wait{OwnChanges: true})
 		speak()

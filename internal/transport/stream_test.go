@@ -88,7 +88,9 @@ func TestWriterWaitsForTheReaderUntilTheStreamCloses(t *testing.T) {
 func TestSenderThatIgnoresTheWindowIsCutOff(t *testing.T) {
 	for _, size := range []int{1, Piece} {
 		near, far := streams(t)
-		for piece := make([]byte, size); near.send(dataRequest, piece) == nil; {
+		var refused error
+		for piece := make([]byte, size); refused == nil; {
+			refused = near.send(dataRequest, piece)
 		}
 		<-far.Closed
 		kept, err := io.ReadAll(far)
