@@ -25,6 +25,7 @@ import (
 
 	"ibeji/internal/api"
 	"ibeji/internal/quota"
+	"ibeji/internal/transfer"
 	"ibeji/internal/transport"
 )
 
@@ -189,13 +190,13 @@ func TestSmallRequestsThatWouldCostMuch(t *testing.T) {
 	_, err = api.Run.Call(t.Context(), to, api.RunRequest{Command: []api.Raw{deep}})
 	refused(t, err, "too long to show in a prompt")
 
-	// Each block is a few bytes that unpack to 512 KiB of a listing.
+	// Each block is a few bytes that unpack to half a megabyte of a listing.
 	client := friend.dialAsTwin(desktop)
 	upload, _ := json.Marshal(api.CopyHalf.Header("cli", "", api.CopyRequest{Sources: []api.Raw{"a"}, Destination: "b", Recursive: true}))
 	packer, _ := zstd.NewWriter(nil)
 	var copies sync.WaitGroup
 	for filling := range byte(8) {
-		packed := packer.EncodeAll(bytes.Repeat([]byte{filling}, 512<<10), nil)
+		packed := packer.EncodeAll(bytes.Repeat([]byte{filling}, transfer.BlockSize), nil)
 		block := append(wire.BigEndian.AppendUint32([]byte{0x80}, uint32(len(packed))), packed...)
 		channel, requests, err := client.OpenChannel(transport.StreamChannel, upload)
 		check(t, err)
