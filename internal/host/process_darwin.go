@@ -44,3 +44,6 @@ func environment(pid int) []byte {
 
 // SignalMainThread signals this process, since only C can name one of its threads.
 func SignalMainThread(signal unix.Signal) { _ = unix.Kill(unix.Getpid(), signal) }
+
+// AwaitExit cannot tell here, so each child that is waited for takes a thread.
+func AwaitExit(int) {}

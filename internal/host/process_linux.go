@@ -54,3 +54,19 @@ func environment(pid int) []byte {
 
 // SignalMainThread signals the thread of this process that others' signals go to first.
 func SignalMainThread(signal unix.Signal) { _ = unix.Tgkill(os.Getpid(), os.Getpid(), signal) }
+
+// AwaitExit returns once a child has ended, or at once where it cannot tell. Waiting here first
+// spares each child a thread, which Go would keep for ever.
+func AwaitExit(pid int) {
+	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
+	if err != nil {
+		return
+	}
+	child := os.NewFile(uintptr(fd), "child")
+	defer child.Close()
+	if raw, err := child.SyscallConn(); err == nil {
+		_ = raw.Read(func(uintptr) bool {
+			return unix.Waitid(unix.P_PIDFD, fd, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil) != unix.EAGAIN
+		})
+	}
+}

@@ -178,6 +178,8 @@ func (j *Job) shed() {
 	if j.output.path == "" {
 		// With no file, this is all that a watcher can catch up from.
 		keep *= 8
+	} else if j.output.onDisk && j.output.ended && len(j.viewers) == 0 {
+		keep = 0
 	}
 	j.output.shed(j.slowest(), keep)
 }

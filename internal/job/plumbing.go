@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,8 +22,6 @@ const (
 	maxBacklog = 1 << 20
 	endOfFile  = 0x04
 )
-
-var buffers = sync.Pool{New: func() any { return new([api.ChunkSize]byte) }}
 
 // plumbing is the pipes, or the terminal, between the daemon and a job.
 type plumbing struct {
@@ -105,25 +102,25 @@ func (p *plumbing) close() {
 // feed copies input to the job. Only input that really ended gives the job an
 // end of file: with input that was cut off, it could act on half of it.
 func (p *plumbing) feed(spec Spec, guard func() (dismiss func())) error {
-	buf := buffers.Get().(*[api.ChunkSize]byte)
-	defer buffers.Put(buf)
+	input := api.Chunks{Source: spec.Input}
+	defer input.Release()
 	if p.midInput.Load() && spec.Terminal == nil {
 		defer guard()()
 	}
 	midLine := false
 	for {
-		n, err := spec.Input.Read(buf[:])
+		data, err := input.Next()
 		if err == io.EOF {
 			p.midInput.Store(false)
-		} else if n > 0 && spec.Kind == api.UnknownInput && spec.Terminal == nil && !p.midInput.Swap(true) {
+		} else if len(data) > 0 && spec.Kind == api.UnknownInput && spec.Terminal == nil && !p.midInput.Swap(true) {
 			defer guard()()
 		}
-		if n > 0 {
-			if _, err := p.input.Write(buf[:n]); err != nil {
+		if len(data) > 0 {
+			if _, err := p.input.Write(data); err != nil {
 				// The job has closed its input, as it may.
 				return nil
 			}
-			midLine = buf[n-1] != '\n'
+			midLine = data[len(data)-1] != '\n'
 		}
 		switch {
 		case err == nil:
@@ -150,28 +147,36 @@ func (p *plumbing) startGrace() {
 	}
 }
 
-// pump copies a job's output to the end, and fails only if sink does. When the
-// grace is over it still delivers what the pipe holds, however slow the reader.
+// pump copies a job's output to the end, and fails only if sink does.
 func pump(source *os.File, sink io.Writer) error {
-	buf := buffers.Get().(*[api.ChunkSize]byte)
-	defer buffers.Put(buf)
-	for backlog, pipe := maxBacklog, (host.Pipe{File: source}); backlog > 0; {
-		n, err := pipe.Read(buf[:])
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			_ = withFd(source, func(fd int) (err error) {
-				n, err = unix.Read(fd, buf[:])
-				return err
-			})
-			backlog -= n
-		}
-		if n <= 0 {
-			break
-		}
-		if _, err := sink.Write(buf[:n]); err != nil {
+	output := api.Chunks{Source: &outlet{Pipe: host.Pipe{File: source}, backlog: maxBacklog}}
+	defer output.Release()
+	for {
+		data, _ := output.Next()
+		if len(data) == 0 {
+			return nil
+		} else if _, err := sink.Write(data); err != nil {
 			return err
 		}
 	}
-	return nil
+}
+
+// outlet is a job's output. When the grace is over it still gives what the pipe holds, however slow the reader.
+type outlet struct {
+	host.Pipe
+	backlog int
+}
+
+func (o *outlet) Read(buf []byte) (int, error) {
+	n, err := o.Pipe.Read(buf)
+	if errors.Is(err, os.ErrDeadlineExceeded) && o.backlog > 0 {
+		err = withFd(o.File, func(fd int) (err error) {
+			n, err = unix.Read(fd, buf)
+			return err
+		})
+		o.backlog -= n
+	}
+	return max(n, 0), err
 }
 
 // withFd lends a file's descriptor. File.Fd would put it in blocking mode.

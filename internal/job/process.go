@@ -59,6 +59,7 @@ func (p *process) wait(ctx context.Context) (api.Exit, error) {
 		defer close(ended)
 		p.end(api.Is(context.Cause(ctx), api.Abandoned), exited)
 	})
+	host.AwaitExit(p.pid())
 	status, err := p.system.Wait()
 	close(exited)
 	if !spare() {

@@ -136,8 +136,7 @@ func (j *Job) depart(v *viewer) {
 
 // send returns once the viewer has had all there will be, or has gone.
 func (j *Job) send(v *viewer) error {
-	buf := buffers.Get().(*[api.ChunkSize]byte)
-	defer buffers.Put(buf)
+	var fromDisk []byte
 	var told *api.JobEvent
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -168,7 +167,10 @@ func (j *Job) send(v *viewer) error {
 			}
 			return errTimeUp
 		case v.at < j.output.End:
-			data, stderr, err := j.output.read(v.at, buf[:])
+			if fromDisk == nil && v.at < j.output.middle {
+				fromDisk = make([]byte, api.ChunkSize)
+			}
+			data, stderr, err := j.output.read(v.at, fromDisk)
 			if err != nil {
 				j.output.Start = j.output.middle
 				continue

@@ -6,12 +6,10 @@ import (
 	"net"
 	"net/netip"
 	"strings"
-	"sync"
 	"time"
 
 	"ibeji/internal/api"
 	"ibeji/internal/host"
-	"ibeji/internal/transport"
 )
 
 // drainTime is how long what has arrived is still delivered, after the far end has gone.
@@ -54,26 +52,17 @@ func Dial(ctx context.Context, addresses []netip.Addr, port uint16) (_ *net.TCPC
 	return nil, failure
 }
 
-var buffers = sync.Pool{New: func() any { return new([transport.Piece]byte) }}
-
-// pieces is a reader that has its bytes in memory, and so can spare them a copy.
-type pieces interface{ Next() ([]byte, error) }
-
 // relay copies to the end, and then ends that direction alone.
 func relay(to io.Writer, from io.Reader) (readErr, writeErr error) {
-	var next func() ([]byte, error)
-	if source, ok := from.(pieces); ok {
-		next = source.Next
-	} else {
-		buf := buffers.Get().(*[transport.Piece]byte)
-		defer buffers.Put(buf)
-		next = func() ([]byte, error) {
-			n, err := from.Read(buf[:])
-			return buf[:n], err
-		}
+	// A stream from the other daemon has its bytes in memory already.
+	source, inMemory := from.(interface{ Next() ([]byte, error) })
+	if !inMemory {
+		chunks := &api.Chunks{Source: from}
+		defer chunks.Release()
+		source = chunks
 	}
 	for {
-		data, err := next()
+		data, err := source.Next()
 		if len(data) > 0 {
 			if _, err := to.Write(data); err != nil {
 				return nil, err

@@ -23,9 +23,9 @@ const (
 )
 
 const (
-	// Piece is the most that one request carries. With its headers it just fits two of the
+	// maxPiece is the most that one request carries. With its headers it just fits two of the
 	// kernel's largest segments, and it stays in the processor's cache.
-	Piece = api.ChunkSize + 16
+	maxPiece = api.ChunkSize + 16
 	// pieceCost is what a piece takes from the window besides its bytes, as it does from memory.
 	pieceCost = 128
 	// window is how far a writer may run ahead of the reader.
@@ -144,7 +144,7 @@ func (s *Stream) Read(buf []byte) (int, error) {
 
 func (s *Stream) Write(data []byte) (sent int, err error) {
 	for sent < len(data) {
-		piece := data[sent:min(sent+Piece, len(data))]
+		piece := data[sent:min(sent+maxPiece, len(data))]
 		if !s.spend(len(piece) + pieceCost) {
 			return sent, io.EOF
 		} else if err := s.send(dataRequest, piece); err != nil {

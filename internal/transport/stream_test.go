@@ -86,7 +86,7 @@ func TestWriterWaitsForTheReaderUntilTheStreamCloses(t *testing.T) {
 }
 
 func TestSenderThatIgnoresTheWindowIsCutOff(t *testing.T) {
-	for _, size := range []int{1, Piece} {
+	for _, size := range []int{1, maxPiece} {
 		near, far := streams(t)
 		var refused error
 		for piece := make([]byte, size); refused == nil; {
