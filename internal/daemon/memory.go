@@ -9,18 +9,15 @@ import (
 )
 
 const (
-	// headroom is how much garbage may gather between collections. The SSH library
-	// allocates for every packet, so a small heap would be collected without pause.
-	headroom = 16 << 20
+	// Between collections, garbage may gather to what is live and headroom more, but the second is at most
+	// mostGrowth times the first. The SSH library allocates for every packet, so a small heap would be collected without pause.
+	headroom, mostGrowth = 32 << 20, 4
 	// The daemon is idle when it allocates less than idleBytes in an idleSpan.
 	idleSpan  = 4 * time.Second
 	idleBytes = 256 << 10
 	// worthReturning is how much must have been allocated since the last return.
 	worthReturning = 2 << 20
 )
-
-// smallestHeap is the runtime's own least goal, at its usual pace.
-const smallestHeap = 4 << 20
 
 func heapFigure(name string) uint64 {
 	sample := []metrics.Sample{{Name: name}}
@@ -31,7 +28,7 @@ func heapFigure(name string) uint64 {
 // leaveHeadroom sets the collector's pace from what is live, now and after each collection.
 func leaveHeadroom(ctx context.Context) {
 	if ctx.Err() == nil {
-		debug.SetGCPercent(int(100 + 100*headroom/max(heapFigure("/gc/heap/live:bytes"), smallestHeap)))
+		debug.SetGCPercent(int(100 + min(100*mostGrowth, 100*headroom/(heapFigure("/gc/heap/live:bytes")+1))))
 		runtime.AddCleanup(new(*int), leaveHeadroom, ctx)
 	}
 }

@@ -100,14 +100,22 @@ func (s *blockWriter) write(w io.Writer, next block) {
 	}
 	next.room[0] = next.Kind
 	binary.BigEndian.PutUint32(next.room[1:], uint32(len(next.Data)))
-	began := time.Now()
+	began, before := time.Now(), heldUp(w)
 	if _, err := w.Write(next.room[:headerSize+len(next.Data)]); err != nil {
 		s.err.Store(&err)
 	}
 	if size := len(next.Data); size >= smallBlock {
-		s.gauge = s.gauge.after(size, time.Since(began), time.Now())
+		s.gauge = s.gauge.after(size, time.Since(began)-(heldUp(w)-before), time.Now())
 		s.slow.Store(s.gauge.slow)
 	}
+}
+
+// heldUp is how long a stream has waited for its receiver, which compression would only slow further.
+func heldUp(w io.Writer) time.Duration {
+	if stream, tells := w.(interface{ HeldUp() time.Duration }); tells {
+		return stream.HeldUp()
+	}
+	return 0
 }
 
 // Write adds data to blocks of a kind. They go out when full, or on Flush.

@@ -7,10 +7,10 @@ const (
 	// is about 1 Gbit/s. It stops when one waits so little that the link cannot be the limit.
 	slowLink, fastLink = 8 * time.Microsecond, 3 * time.Microsecond
 	// The pace is averaged over so many bytes on the wire. The first is more than the socket's buffer
-	// can hide. The second is for a link that has proved fast, where a wait is more likely for the receiver's disk.
+	// can hide. The second is for a link that has proved fast, where a wait is more likely for a busy machine.
 	shortSpan, span = 3 << 20, 8 << 20
 	// provenFor is how long a link that has carried two spans uncompressed counts as fast.
-	// Waits meanwhile are for the receiver's disk, which compression does not help.
+	// Waits meanwhile are for a busy machine, which compression does not help.
 	provenFor = 30 * time.Second
 )
 
@@ -30,6 +30,10 @@ func newGauge() gauge { return gauge{slow: true, pace: slowLink} }
 
 // after takes in that size bytes were written, after a wait.
 func (g gauge) after(size int, wait time.Duration, now time.Time) gauge {
+	if !g.slow {
+		// A slow link holds up every block. One long wait is more likely for a processor.
+		wait = min(wait, 2*slowLink*time.Duration(size>>10))
+	}
 	over := time.Duration(shortSpan)
 	if !g.slow && now.Before(g.fastUntil) {
 		over = span

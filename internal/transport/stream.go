@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"sync"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -47,6 +48,7 @@ type Stream struct {
 	credit, granted, owed int
 	ended, closed         bool
 	failure               api.Error
+	heldUp                time.Duration
 }
 
 // NewStream takes over a channel and its requests. cut is what Read fails with if the
@@ -160,10 +162,19 @@ func (s *Stream) spend(cost int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.credit < cost && !s.closed {
+		began := time.Now()
 		s.writable.Wait()
+		s.heldUp += time.Since(began)
 	}
 	s.credit -= cost
 	return !s.closed
+}
+
+// HeldUp is how long writes have waited for the reader, and not for the link.
+func (s *Stream) HeldUp() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.heldUp
 }
 
 func (s *Stream) send(kind string, payload []byte) error {

@@ -21,7 +21,8 @@ const fewPaths = 32
 // manyPaths is how many make the flush long enough to be worth starting early.
 const manyPaths = 1000
 
-const flushEvery = 200 * time.Millisecond
+// flushEvery leaves alone a first sync that is over soon, whose disk is busy enough.
+const flushEvery = 700 * time.Millisecond
 
 // Settlement is all that has happened up to a batch, on its way to being durable.
 // The order is Flush on both sides, then Settle on the master, then on the replica.
