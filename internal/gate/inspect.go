@@ -66,16 +66,18 @@ func (f *findings) readScript(script string, depth int) {
 		f.readCommand(append([]string{"env"}, strings.Fields(script)...), maxNesting)
 		return
 	}
+	downloads, readsItsProgram := holders(file, isDownload), holders(file, readsProgram)
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.CallExpr:
-			f.readCommand(literals(node.Args), depth)
-			if takesCode(literals(node.Args)) && calls(node, isDownload) {
+			words := literals(node.Args)
+			f.readCommand(words, depth)
+			if downloads[node] && takesCode(words) {
 				f.flag(runsDownload)
 			}
 		case *syntax.BinaryCmd:
 			piped := node.Op == syntax.Pipe || node.Op == syntax.PipeAll
-			if piped && calls(node.X, isDownload) && calls(node.Y, readsProgram) {
+			if piped && downloads[node.X] && readsItsProgram[node.Y] {
 				f.flag(runsDownload)
 			}
 		}
@@ -84,45 +86,52 @@ func (f *findings) readScript(script string, depth int) {
 }
 
 func (f *findings) readCommand(words []string, depth int) {
-	if len(words) > 0 && slices.Contains(elevators, program(words[0])) {
-		f.flag(becomesRoot)
-		if len(operands(words[1:])) == 0 || slices.ContainsFunc(words[1:min(len(words), 4)], asksForShell) {
-			f.openEnded = true
-		}
-	}
+	wrapped := f.readWrappers(words)
 	if slices.ContainsFunc(words, func(word string) bool { return program(word) == "find" }) && slices.Contains(words, "-delete") {
 		f.flag(recursiveDelete)
 	}
-	if words = unwrap(words); len(words) == 0 {
+	if len(wrapped) == 0 {
 		return
 	}
-	name, args := program(words[0]), words[1:]
+	name, args := program(wrapped[0]), wrapped[1:]
 	switch {
 	case name == "rm" && hasOption(args, "rR", "--recursive"), name == "git" && slices.Contains(args, "clean") && hasOption(args, "d"):
 		f.flag(recursiveDelete)
 	case name == "git" && slices.Contains(args, "push") && isForced(args[slices.Index(args, "push"):]):
 		f.flag(forcePush)
-	case slices.Contains(elevators, name):
-		f.readCommand(append([]string{"env"}, args...), depth)
-		f.flag(becomesRoot)
 	case slices.Contains(shells, name) && hasOption(leadingOptions(args), "c") && len(operands(args)) > 0:
 		f.readScript(operands(args)[0], depth+1)
 	case name == "eval":
 		f.readScript(strings.Join(args, " "), depth+1)
 	}
-	f.openEnded = f.openEnded || readsProgram(words)
+	f.openEnded = f.openEnded || readsProgram(wrapped)
 }
 
-// unwrap skips to the first program of interest that a wrapper is given, which
-// spares knowing every wrapper's options.
-func unwrap(words []string) []string {
-	if len(words) == 0 || !slices.Contains(wrappers, program(words[0])) {
-		return words
+// readWrappers goes through those that a command starts with, and returns what they run.
+func (f *findings) readWrappers(words []string) []string {
+	for ; len(words) > 0 && isAny(words[0], wrappers, elevators); words = firstNotable(words[1:]) {
+		if isAny(words[0], elevators) {
+			f.flag(becomesRoot)
+			args := words[1:]
+			f.openEnded = f.openEnded || len(operands(args)) == 0 || slices.ContainsFunc(args[:min(len(args), 3)], asksForShell) || readsProgram(words)
+		}
 	}
-	notable := slices.Concat(shells, interpreters, multiplexers, elevators, downloaders, []string{"rm", "git"})
-	for i, word := range words[1:] {
-		if slices.Contains(notable, program(word)) || word == "$SHELL" {
-			return words[i+1:]
+	return words
+}
+
+// unwrap returns what a wrapper runs, and any other command as it is.
+func unwrap(words []string) []string {
+	if len(words) > 0 && isAny(words[0], wrappers) {
+		return firstNotable(words[1:])
+	}
+	return words
+}
+
+// firstNotable skips to the first program of interest, which spares knowing every wrapper's options.
+func firstNotable(args []string) []string {
+	for i, word := range args {
+		if word == "$SHELL" || isAny(word, shells, interpreters, multiplexers, elevators, downloaders, []string{"rm", "git"}) {
+			return args[i:]
 		}
 	}
 	return nil
@@ -160,18 +169,24 @@ func asksForShell(option string) bool {
 
 func takesCode(words []string) bool {
 	words = unwrap(words)
-	return len(words) > 0 && slices.Contains(slices.Concat(shells, interpreters, evaluators), program(words[0]))
+	return len(words) > 0 && isAny(words[0], shells, interpreters, evaluators)
 }
 
 func isDownload(words []string) bool {
 	words = unwrap(words)
-	return len(words) > 0 && slices.Contains(downloaders, program(words[0]))
+	return len(words) > 0 && isAny(words[0], downloaders)
 }
 
 func isForced(args []string) bool {
 	return hasOption(args, "f", "--mirror") || slices.ContainsFunc(args, func(arg string) bool {
 		return strings.HasPrefix(arg, "--force") || strings.HasPrefix(arg, "+")
 	})
+}
+
+// isAny reports whether a word names a program of any of these kinds.
+func isAny(word string, kinds ...[]string) bool {
+	name := program(word)
+	return slices.ContainsFunc(kinds, func(kind []string) bool { return slices.Contains(kind, name) })
 }
 
 // program turns /usr/bin/python3.12 into python.

@@ -33,7 +33,7 @@ func TestOpenEnded(t *testing.T) {
 	for want, lines := range map[bool][]string{
 		true: {
 			"", "bash", "/bin/zsh -l", "sh -s x", "bash -euo pipefail", "python3.12", "python -u -", "python -i x.py", "node", "env A=1 bash", "cd x && exec bash -i",
-			"sudo -i", "sudo -u postgres -i", "bash +x", "node -r dotenv/config", "uv run python", "sudo su", "$SHELL", `exec "$SHELL" -l`, "sh -c bash", "sh /dev/stdin", ". /dev/stdin", `sh -c "$(cat)"`, "tmux new -A", "cat | sh", "if (", strings.Repeat("(", 100_000),
+			"sudo -i", "cd x && exec sudo -i", "env A=1 sudo -s", "nice sudo -u x bash", "sudo -u postgres -i", "bash +x", "node -r dotenv/config", "uv run python", "sudo su", "$SHELL", `exec "$SHELL" -l`, "sh -c bash", "sh /dev/stdin", ". /dev/stdin", `sh -c "$(cat)"`, "tmux new -A", "cat | sh", "if (", strings.Repeat("(", 100_000),
 		},
 		false: {"make test", "bash build.sh", "sh -c 'make test'", "python3 -m pytest", "python --version", "node -e 1", "node -v", "python3 -V", "tmux ls", "echo bash", "which python", "sudo make install", ". venv/bin/activate && pytest", "$HOME/bin/tool"},
 	} {
@@ -48,5 +48,18 @@ func TestOpenEnded(t *testing.T) {
 func TestOnlyALineBreakLooksLikeOne(t *testing.T) {
 	if got := describe(Request{Action: Action{Summary: "run a␊# ; b\nc"}}, nil).Action; got != `run a\u240a# ; b␊c` {
 		t.Errorf("the prompt says %s", got)
+	}
+}
+
+// A prompt is worded under the gate's lock, so a slow one would hold up every other request.
+func TestInspectingCostsNoMoreThanReading(t *testing.T) {
+	for name, repeated := range map[string]func(n int) string{
+		"pipeline":      func(n int) string { return strings.Repeat("a|", n) + "a" },
+		"substitutions": func(n int) string { return strings.Repeat("sh $(", n) + "a" + strings.Repeat(")", n) },
+	} {
+		cost := func(n int) float64 { return testing.AllocsPerRun(1, func() { inspect(repeated(n)) }) }
+		if short, long := cost(100), cost(1000); long > 15*short {
+			t.Errorf("%s: ten times the length takes %.0f times the allocations", name, long/short)
+		}
 	}
 }

@@ -39,13 +39,23 @@ func literal(parts []syntax.WordPart) string {
 	return plain.String()
 }
 
-// calls reports whether any command in or under node matches.
-func calls(node syntax.Node, matches func(words []string) bool) (found bool) {
-	syntax.Walk(node, func(node syntax.Node) bool {
-		if call, ok := node.(*syntax.CallExpr); ok && matches(literals(call.Args)) {
-			found = true
+// holders finds the nodes that are, or have under them, a command that matches. It takes one
+// walk, since a walk from each node of a long pipeline would take seconds.
+func holders(root syntax.Node, matches func(words []string) bool) map[syntax.Node]bool {
+	found := map[syntax.Node]bool{}
+	var above []syntax.Node
+	syntax.Walk(root, func(node syntax.Node) bool {
+		if node == nil {
+			above = above[:len(above)-1]
+			return true
 		}
-		return !found
+		above = append(above, node)
+		if call, ok := node.(*syntax.CallExpr); ok && matches(literals(call.Args)) {
+			for i := len(above) - 1; i >= 0 && !found[above[i]]; i-- {
+				found[above[i]] = true
+			}
+		}
+		return true
 	})
 	return found
 }
