@@ -15,7 +15,7 @@ type Edit func(p Policy, now time.Time) (Policy, error)
 // Reset starts afresh for a new twin or, with no name, for none. Phones and guests are not the twin's, and stay.
 func Reset(twin string, mode api.Mode) Edit {
 	return func(p Policy, _ time.Time) (Policy, error) {
-		kept := p.without(func(who api.Asker) bool { return !who.IsPhone() && who.Guest() == "" })
+		kept := p.withoutAskers(func(who api.Asker) bool { return !who.IsPhone() && who.Guest() == "" })
 		return Policy{Twin: twin, Mode: mode, Phones: p.Phones, Guests: p.Guests, Grants: kept.Grants, Rules: kept.Rules}, nil
 	}
 }
@@ -126,7 +126,7 @@ func (p Policy) checkAsker(who api.Asker) error {
 	agent, machine := who.Split()
 	switch {
 	case slices.Contains(p.Phones, who):
-	case slices.ContainsFunc(p.Guests, func(guest Guest) bool { return guest.Who == who.Guest() }) && (who == who.Guest() || api.IsName(agent)):
+	case p.hasGuest(who.Guest()) && (who == who.Guest() || api.IsName(agent)):
 	case who.Guest() != "":
 		return api.Errorf(api.NotFound, "there is no guest %q", who).Hintf("`ibeji invite list` shows them")
 	case p.Twin == "":
@@ -168,32 +168,6 @@ func (p Policy) widens(next Policy, now time.Time) bool {
 		}
 	}
 	return false
-}
-
-// expire drops what has run out, and returns when the next thing will.
-func (p Policy) expire(now time.Time) (_ Policy, next time.Time) {
-	if !now.Before(p.Until) {
-		p.TimedMode, p.Until = "", time.Time{}
-	}
-	p.Rules = without(p.Rules, func(rule api.Rule) bool { return rule.Kind == api.ForATime && !now.Before(rule.Expires) })
-	p, next = p.withoutGuests(func(guest Guest) bool { return guest.over(now) }), p.Until
-	sooner := func(end time.Time) {
-		if !end.IsZero() && (next.IsZero() || end.Before(next)) {
-			next = end
-		}
-	}
-	for _, rule := range p.Rules {
-		sooner(rule.Expires)
-	}
-	for _, guest := range p.Guests {
-		sooner(guest.Until)
-	}
-	return p, next
-}
-
-// after goes by the wall clock, which unlike the monotonic one runs during sleep.
-func after(now time.Time, span api.Duration) time.Time {
-	return now.Add(time.Duration(span)).Round(0)
 }
 
 func without[T any](all []T, drop func(T) bool) []T {

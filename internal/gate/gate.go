@@ -5,7 +5,6 @@ package gate
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -14,10 +13,6 @@ import (
 	"ibeji/internal/api"
 	"ibeji/internal/state"
 )
-
-// upkeepEvery bounds how late expiry is noticed after sleep, and how many
-// seconds of use counts a crash can lose.
-const upkeepEvery = 2 * time.Second
 
 // Gate admits or refuses every request from another machine.
 type Gate struct {
@@ -239,36 +234,4 @@ func (g *Gate) enforce(now time.Time) {
 	}
 	g.publish(api.Event{Kind: api.AccessChanged})
 	g.schedule(now)
-}
-
-func (g *Gate) keepUp() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	now := time.Now()
-	if current, _ := g.policy.expire(now); len(current.Rules) != len(g.policy.Rules) || len(current.Guests) != len(g.policy.Guests) || current.TimedMode != g.policy.TimedMode {
-		g.policy, g.unsaved = current, true
-		g.enforce(now)
-	}
-	g.flush()
-	g.schedule(now)
-}
-
-// schedule arms the upkeep while there is any to do.
-func (g *Gate) schedule(now time.Time) {
-	if _, next := g.policy.expire(time.Time{}); !next.IsZero() {
-		g.upkeep.Reset(min(next.Sub(now), upkeepEvery))
-	} else if g.unsaved {
-		g.upkeep.Reset(upkeepEvery)
-	}
-}
-
-func (g *Gate) flush() {
-	if !g.unsaved {
-		return
-	}
-	if err := g.file.Save(g.policy); err != nil {
-		slog.Warn("saving access", "error", err)
-		return
-	}
-	g.unsaved = false
 }

@@ -70,13 +70,15 @@ func (p Policy) withoutGuests(drop func(Guest) bool) Policy {
 		return p
 	}
 	p.Guests = without(p.Guests, drop)
-	return p.without(func(who api.Asker) bool {
-		return who.Guest() != "" && !slices.ContainsFunc(p.Guests, func(guest Guest) bool { return guest.Who == who.Guest() })
-	})
+	return p.withoutAskers(func(who api.Asker) bool { return who.Guest() != "" && !p.hasGuest(who.Guest()) })
 }
 
-// without drops the grants and rules of some askers.
-func (p Policy) without(drop func(api.Asker) bool) Policy {
+func (p Policy) hasGuest(who api.Asker) bool {
+	return slices.ContainsFunc(p.Guests, func(guest Guest) bool { return guest.Who == who })
+}
+
+// withoutAskers drops the grants and rules of some askers.
+func (p Policy) withoutAskers(drop func(api.Asker) bool) Policy {
 	p.Grants = without(p.Grants, func(grant api.Grant) bool { return drop(grant.Who) })
 	p.Rules = without(p.Rules, func(rule api.Rule) bool { return drop(rule.Who) })
 	return p

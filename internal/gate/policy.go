@@ -29,47 +29,6 @@ type Policy struct {
 	Guests []Guest     `json:"guests,omitempty"`
 }
 
-// Action is what a request would do, in the gate's terms.
-type Action struct {
-	Needs []api.Capability
-	// GuestNeeds, if set, stands in for Needs when a guest asks.
-	GuestNeeds []api.Capability
-	// Inbox marks new files in the inbox, which some guests may send unasked.
-	Inbox bool
-	// Summary completes "WHO wants to". Details say what else it grants.
-	Summary string
-	Details []api.Detail
-	Diff    string
-	// Judge is a command line whose risks are to be named, though ibeji is not what runs it.
-	Judge string
-	// Lasts, if set, is how long its prompt waits.
-	Lasts time.Duration
-	// Command is set for an action that runs one.
-	Command *api.RunRequest
-	// Space is the ID of the space that the command runs in, if any.
-	Space string
-	// Folder is set for work on files that all lie in it, if a rule may cover them.
-	Folder api.Raw
-	// Topic is set for what is asked over and over, as each connection to a port is.
-	// One answer then does for all, until none has been in use for TopicTime.
-	Topic string
-	// Unattended marks a request on a topic that no person has just typed. A recent refusal answers it.
-	Unattended bool
-	// Standing marks the use of a space, which a person approved when it was added.
-	// Only a deny stops it.
-	Standing bool
-	// Own marks a call of this machine's own, which only a pause of agents stops.
-	Own bool
-	// InPerson marks a try at answering a prompt or widening access. It always
-	// asks, and the answer is never remembered.
-	InPerson bool
-}
-
-// AddDetail adds a line to the action's prompt.
-func (a *Action) AddDetail(label, text string) {
-	a.Details = append(a.Details, api.Detail{Label: label, Text: text})
-}
-
 // Decision is the policy's verdict on an action.
 type Decision struct {
 	Level api.Level
@@ -127,25 +86,33 @@ func (p Policy) Decide(who api.Asker, action Action, now time.Time) Decision {
 	}
 }
 
+// level is that of the asker's machine, or its own grant where that is stricter.
 func (p Policy) level(who api.Asker, capability api.Capability, now time.Time) api.Level {
-	_, machine := who.Split()
-	level, granted := p.grant(api.Asker(machine), capability)
-	if guest, lasts := p.GuestOf(who, now); who.Guest() != "" && !lasts {
-		return api.Deny
-	} else if lasts && !granted {
-		level = guest.preset(capability)
-	} else if !granted {
-		level = api.Deny
-		if machine == p.Twin {
-			level = preset(p.modeAt(now), capability)
-		} else if slices.Contains(p.Phones, who) && slices.Contains(phoneCapabilities, capability) {
-			level = api.Allow
-		}
-	}
+	level := p.machineLevel(who, capability, now)
 	if own, ok := p.grant(who, capability); ok && looser(level, own) {
 		return own
 	}
 	return level
+}
+
+func (p Policy) machineLevel(who api.Asker, capability api.Capability, now time.Time) api.Level {
+	_, machine := who.Split()
+	level, granted := p.grant(api.Asker(machine), capability)
+	guest, invited := p.GuestOf(who, now)
+	switch {
+	case who.Guest() != "" && !invited:
+		return api.Deny
+	case granted:
+		return level
+	case invited:
+		return guest.preset(capability)
+	case machine == p.Twin:
+		return preset(p.modeAt(now), capability)
+	case slices.Contains(p.Phones, who) && slices.Contains(phoneCapabilities, capability):
+		return api.Allow
+	default:
+		return api.Deny
+	}
 }
 
 func (p Policy) grant(who api.Asker, capability api.Capability) (api.Level, bool) {
@@ -183,6 +150,7 @@ func looser(a, b api.Level) bool {
 	return slices.Index(api.Levels, a) < slices.Index(api.Levels, b)
 }
 
+// answers reports whether a rule stands in for a person, for one capability of an action.
 func answers(rule api.Rule, who api.Asker, capability api.Capability, action Action, now time.Time) bool {
 	if rule.Who != who || !slices.Contains(rule.Capabilities, capability) {
 		return false
