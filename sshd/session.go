@@ -182,18 +182,6 @@ func (s *session) say(lines string) {
 	_, _ = io.WriteString(heldWriter{s.channel.Stderr(), s.writing.RLocker()}, lines)
 }
 
-// heldWriter holds a lock during each write.
-type heldWriter struct {
-	sink io.Writer
-	lock sync.Locker
-}
-
-func (w heldWriter) Write(data []byte) (int, error) {
-	w.lock.Lock()
-	defer w.lock.Unlock()
-	return w.sink.Write(data)
-}
-
 func (s *session) sendExit(exit api.Exit) {
 	if exit.Signal == "" {
 		_, _ = s.channel.SendRequest("exit-status", false, binary.BigEndian.AppendUint32(nil, uint32(exit.Status)))

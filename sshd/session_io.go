@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"sync"
 
 	"golang.org/x/crypto/ssh"
 
@@ -21,7 +22,7 @@ type wholeInput struct{ channel ssh.Channel }
 func (w wholeInput) Read(buf []byte) (int, error) {
 	n, err := w.channel.Read(buf)
 	if err == io.EOF {
-		if _, gone := w.channel.SendRequest("keepalive@openssh.com", true, nil); gone != nil {
+		if _, gone := w.channel.SendRequest(keepalive, true, nil); gone != nil {
 			return n, api.ErrCallerLeft
 		}
 	}
@@ -79,4 +80,16 @@ func (t *typeahead) Read(buf []byte) (int, error) {
 	n := copy(buf, t.current)
 	t.current = t.current[n:]
 	return n, nil
+}
+
+// heldWriter holds a lock during each write.
+type heldWriter struct {
+	sink io.Writer
+	lock sync.Locker
+}
+
+func (w heldWriter) Write(data []byte) (int, error) {
+	w.lock.Lock()
+	defer w.lock.Unlock()
+	return w.sink.Write(data)
 }

@@ -1,13 +1,9 @@
 package sshd
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"io"
-	"log/slog"
 	"net"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -32,12 +28,7 @@ const (
 // dialled too, and one connection carries calls both ways.
 func (s *Server) ServeTwin(ctx context.Context, conn *transport.Conn, with pair.Pairing) {
 	ctx, stop := context.WithCancelCause(ctx)
-	defer context.AfterFunc(with.Lasts, func() {
-		if api.Asker(with.Name).Guest() != "" {
-			stop(api.ErrInviteEnded)
-		}
-		stop(api.Errorf(api.NotPaired, "the pairing has ended").Hintf("run `ibeji pair` on both machines"))
-	})()
+	defer context.AfterFunc(with.Lasts, func() { stop(whyEnded(with)) })()
 	var loops, handlers sync.WaitGroup
 	loops.Go(func() { s.answerRequests(conn, with) })
 
@@ -74,6 +65,15 @@ func (s *Server) ServeTwin(ctx context.Context, conn *transport.Conn, with pair.
 	loops.Wait()
 }
 
+func isGuest(with pair.Pairing) bool { return api.Asker(with.Name).Guest() != "" }
+
+func whyEnded(with pair.Pairing) error {
+	if isGuest(with) {
+		return api.ErrInviteEnded
+	}
+	return api.Errorf(api.NotPaired, "the pairing has ended").Hintf("run `ibeji pair` on both machines")
+}
+
 // answerRequests must never wait: requests that pile up stall the whole connection.
 func (s *Server) answerRequests(conn *transport.Conn, with pair.Pairing) {
 	for request := range conn.Requests {
@@ -81,7 +81,7 @@ func (s *Server) answerRequests(conn *transport.Conn, with pair.Pairing) {
 			s.Calls.NotOffered(with.Name, request.Type)
 		}
 		switch {
-		case api.Asker(with.Name).Guest() == "":
+		case !isGuest(with):
 			_ = request.Reply(s.Link.Request(conn, with, request))
 		case request.Type == transport.HelloRequest:
 			// A guest's connection is no part of the link, and carries no call of ours.
@@ -128,41 +128,6 @@ func (s *Server) serveChannel(ctx context.Context, conn ssh.Conn, offered ssh.Ne
 	}
 }
 
-func (s *Server) serveCall(ctx context.Context, call *callChannel, opening []byte, machine string) {
-	var release func()
-	defer func() {
-		if release != nil {
-			release()
-		}
-	}()
-	api.ServeWithin(ctx, io.MultiReader(bytes.NewReader(opening), call), call, func(size int) (err error) {
-		release, err = s.takeRequest(machine, size)
-		return err
-	}, s.Calls.Remote(machine))
-}
-
-// callChannel tells a caller that left from a link that was lost. The channel ends alike for both.
-type callChannel struct {
-	*transport.Stream
-	conn   ssh.Conn
-	closed atomic.Bool
-}
-
-func (c *callChannel) Read(buf []byte) (int, error) {
-	n, err := c.Stream.Read(buf)
-	if err != nil && !c.closed.Load() {
-		if _, _, lost := c.conn.SendRequest("keepalive@openssh.com", true, nil); lost != nil {
-			return n, api.ErrLinkLost
-		}
-	}
-	return n, err
-}
-
-func (c *callChannel) Close() error {
-	c.closed.Store(true)
-	return c.Stream.Close()
-}
-
 // carried lets a channel stand where a socket is wanted. Nothing sets deadlines
 // on it: it ends with the link that carries it.
 type carried struct{ ssh.Channel }
@@ -172,10 +137,3 @@ func (carried) RemoteAddr() net.Addr             { return &net.UnixAddr{Net: "ca
 func (carried) SetDeadline(time.Time) error      { return nil }
 func (carried) SetReadDeadline(time.Time) error  { return nil }
 func (carried) SetWriteDeadline(time.Time) error { return nil }
-
-// survive keeps a fault in serving one thing from taking the daemon down.
-func survive(what string) {
-	if fault := recover(); fault != nil {
-		slog.Error("panic while serving "+what, "panic", fault, "stack", string(debug.Stack()))
-	}
-}
