@@ -11,13 +11,13 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/mdns"
 	"github.com/miekg/dns"
 
+	"ibeji/internal/api"
 	"ibeji/internal/lan"
 )
 
@@ -54,23 +54,34 @@ type Discovery struct {
 func (d *Discovery) Advertise(ctx context.Context) {
 	for !d.Off && ctx.Err() == nil {
 		interfaces := d.interfaces()
-		var servers []*mdns.Server
-		var failures error
-		for _, each := range interfaces {
-			if server, err := d.serve(each); err == nil {
-				servers = append(servers, server)
-			} else {
-				slog.Warn("advertising by mDNS", "interface", each.Name, "error", err)
-				failures = fmt.Errorf("on %s, %w", each.Name, err)
-			}
-		}
-		d.trouble.Store(&failures)
-		for changed := false; !changed; {
-			before := time.Now().Round(0)
-			changed = !sleep(ctx, checkInterfacesEvery) || time.Since(before) > 3*checkInterfacesEvery || fmt.Sprint(d.interfaces()) != fmt.Sprint(interfaces)
-		}
+		servers := d.serveAll(interfaces)
+		d.awaitChange(ctx, interfaces)
 		for _, server := range servers {
 			_ = server.Shutdown()
+		}
+	}
+}
+
+func (d *Discovery) serveAll(interfaces []lan.Interface) (servers []*mdns.Server) {
+	var trouble error
+	for _, each := range interfaces {
+		if server, err := d.serve(each); err == nil {
+			servers = append(servers, server)
+		} else {
+			slog.Warn("advertising by mDNS", "interface", each.Name, "error", err)
+			trouble = fmt.Errorf("on %s, %w", each.Name, err)
+		}
+	}
+	d.trouble.Store(&trouble)
+	return servers
+}
+
+// awaitChange returns once the interfaces differ from these, the machine has slept, or ctx ends.
+func (d *Discovery) awaitChange(ctx context.Context, known []lan.Interface) {
+	for before := time.Now().Round(0); api.Sleep(ctx, checkInterfacesEvery); before = time.Now().Round(0) {
+		slept := time.Since(before) > 3*checkInterfacesEvery
+		if slept || fmt.Sprint(d.interfaces()) != fmt.Sprint(known) {
+			return
 		}
 	}
 }
@@ -96,10 +107,9 @@ func (d *Discovery) interfaces() []lan.Interface {
 
 // suitable leaves out tunnels, and the interfaces of containers and of AirDrop.
 func suitable(each lan.Interface) bool {
-	named := func(prefix string) bool { return strings.HasPrefix(each.Name, prefix) }
 	routed := slices.ContainsFunc(each.Prefixes, func(p netip.Prefix) bool { return p.Addr().Is4() || !p.Addr().IsLinkLocalUnicast() })
 	return each.Flags&net.FlagMulticast != 0 && each.Flags&net.FlagPointToPoint == 0 &&
-		!slices.ContainsFunc([]string{"docker", "awdl", "llw", "anpi"}, named) && (routed || !named("veth"))
+		!each.Named("docker", "awdl", "llw", "anpi") && (routed || !each.Named("veth"))
 }
 
 func (d *Discovery) serve(on lan.Interface) (*mdns.Server, error) {

@@ -52,7 +52,7 @@ func (w *window) seek(target string) error {
 			say("nothing answers at " + addresses[0].String() + " yet: run `ibeji pair` there, and check its firewall")
 		}
 		// Uneven pauses part two machines that keep dialling each other at once.
-		if !sleep(w.ctx, 100*time.Millisecond+rand.N(400*time.Millisecond)) {
+		if !api.Sleep(w.ctx, 100*time.Millisecond+rand.N(400*time.Millisecond)) {
 			return nil
 		}
 	}

@@ -100,7 +100,7 @@ func (p *Pairer) Pair(ctx context.Context, target string, person Person, keeper 
 	seeking.Go(func() {
 		// By the wall clock, so that sleep does not hold the window open.
 		for time.Now().Before(closes) && ctx.Err() == nil {
-			sleep(ctx, time.Second)
+			api.Sleep(ctx, time.Second)
 		}
 		stop(api.Errorf(api.TimedOut, "no pairing was confirmed within %.0f minutes", windowTime.Minutes()).
 			Hintf("run `ibeji pair` on both machines; if they do not find each other, give one the other's address"))
@@ -208,14 +208,4 @@ func (w *window) confirm(e *exchange, question api.PairEvent) error {
 func declined(who string) error {
 	return api.Errorf(api.Declined, "%s did not confirm the digits, so nothing was paired", who).
 		Hintf("run `ibeji pair` again; if the digits differed, another machine is answering in between")
-}
-
-// sleep reports whether ctx is still live after the pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
-	}
 }

@@ -42,7 +42,7 @@ func (m *model) listen() {
 		if !api.Is(err, api.Busy) {
 			m.later(func() { m.lost, m.approvals, m.prompt, m.dialog = err, nil, nil, nil })
 		}
-		if !pause(m.ctx, reconnectPause) {
+		if !api.Sleep(m.ctx, reconnectPause) {
 			return
 		}
 	}
@@ -72,16 +72,6 @@ func (m *model) passEvents() error {
 		return nil
 	})})
 	return err
-}
-
-// pause reports whether ctx is still live afterwards.
-func pause(ctx context.Context, span time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(span):
-		return true
-	}
 }
 
 func (m *model) hear(event api.Event) {
@@ -176,7 +166,7 @@ func follow[Request, Reply, Event any](ctx context.Context, m *model, device str
 		})})
 		m.unlessLeft(ctx, func() { ended(err) })
 		// A daemon can be back before the link was seen to be down. If it was seen, its return has the view entered again.
-		if api.Is(err, api.Unreachable) && pause(ctx, time.Second) {
+		if api.Is(err, api.Unreachable) && api.Sleep(ctx, time.Second) {
 			m.unlessLeft(ctx, func() {
 				if m.twin != nil && m.twin.Status == api.Live {
 					m.enterAgain()

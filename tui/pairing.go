@@ -57,7 +57,7 @@ func (v *pairingView) enter(ctx context.Context) {
 // openWindow gives the daemon a moment to see that the last window was left.
 func openWindow(ctx context.Context, client api.Client, request api.PairRequest, streams api.Streams) (paired api.Paired, err error) {
 	for range 5 {
-		if paired, err = api.Pair.Stream(ctx, client, request, streams); !api.Is(err, api.Busy) || !pause(ctx, reconnectPause) {
+		if paired, err = api.Pair.Stream(ctx, client, request, streams); !api.Is(err, api.Busy) || !api.Sleep(ctx, reconnectPause) {
 			break
 		}
 	}

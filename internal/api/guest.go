@@ -73,9 +73,6 @@ type Invite struct {
 // Over reports whether it has run out or been revoked.
 func (i Invite) Over(now time.Time) bool { return HasCome(i.Ends, now) }
 
-// HasCome reports whether an end has come. The zero time never does.
-func HasCome(end, now time.Time) bool { return !end.IsZero() && !now.Before(end) }
-
 // State is one word for how it stands.
 func (i Invite) State(now time.Time) string {
 	switch {

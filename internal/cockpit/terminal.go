@@ -79,15 +79,12 @@ func serveFrames(w http.ResponseWriter, r *http.Request, makeRoom func(size int)
 }
 
 func keepAlive(ctx context.Context, socket *websocket.Conn) {
-	for err := error(nil); err == nil; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pingEvery):
-		}
+	for api.Sleep(ctx, pingEvery) {
 		waiting, cancel := context.WithTimeout(ctx, pingEvery)
-		err = socket.Ping(waiting)
-		cancel()
+		err := socket.Ping(waiting)
+		if cancel(); err != nil {
+			_ = socket.CloseNow()
+			return
+		}
 	}
-	_ = socket.CloseNow()
 }

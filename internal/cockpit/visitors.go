@@ -240,10 +240,8 @@ func (c *Cockpit) admit(ctx context.Context, token string, asLink bool) (_ conte
 // holdToItsTime looks again and again, since a timer stands still while the machine sleeps.
 func (c *Cockpit) holdToItsTime(ctx context.Context, link *stay) {
 	for c.stands(link.visitor) {
-		select {
-		case <-ctx.Done():
+		if !api.Sleep(ctx, min(time.Until(link.Expires), time.Second)) {
 			return
-		case <-time.After(min(time.Until(link.Expires), time.Second)):
 		}
 	}
 	link.end(errLinkOver)

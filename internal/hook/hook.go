@@ -107,12 +107,7 @@ func (h Hook) ask(ctx context.Context, m message, out io.Writer) bool {
 
 // yieldToKeys gives the question back as soon as someone is at the keyboard. It ends with ctx.
 func (h Hook) yieldToKeys(ctx context.Context, before time.Time, yield func()) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(100 * time.Millisecond):
-		}
+	for api.Sleep(ctx, 100*time.Millisecond) {
 		if typed, known := h.LastKey(); !known || !typed.Equal(before) {
 			yield()
 		}

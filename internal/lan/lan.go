@@ -32,6 +32,11 @@ type Interface struct {
 	Prefixes []netip.Prefix
 }
 
+// Named reports whether its name starts with any of these.
+func (i Interface) Named(starts ...string) bool {
+	return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(i.Name, start) })
+}
+
 // Interfaces lists those that are up and have an address, loopback apart.
 func Interfaces() []Interface {
 	all, _ := net.Interfaces()
@@ -89,7 +94,7 @@ func Addresses(listen netip.AddrPort) []netip.AddrPort {
 	}
 	var addresses []netip.AddrPort
 	for _, each := range Interfaces() {
-		addresses = append(addresses, slices.DeleteFunc(each.Addresses(listen), NeedsZone)...)
+		addresses = append(addresses, slices.DeleteFunc(each.Addresses(listen), needsZone)...)
 	}
 	slices.SortStableFunc(addresses, func(a, b netip.AddrPort) int { return a.Addr().BitLen() - b.Addr().BitLen() })
 	return addresses
@@ -99,8 +104,7 @@ func Addresses(listen netip.AddrPort) []netip.AddrPort {
 func Likeliest(listen netip.AddrPort) []netip.AddrPort {
 	addresses, rank := Addresses(listen), map[netip.AddrPort]int{}
 	for _, each := range Interfaces() {
-		named := func(prefix string) bool { return strings.HasPrefix(each.Name, prefix) }
-		if each.Flags&net.FlagPointToPoint != 0 || slices.ContainsFunc([]string{"docker", "br-", "virbr", "vmnet", "bridge", "lxc", "cni", "podman"}, named) {
+		if each.Flags&net.FlagPointToPoint != 0 || each.Named("docker", "br-", "virbr", "vmnet", "bridge", "lxc", "cni", "podman") {
 			for _, address := range each.Addresses(listen) {
 				rank[address] = 1
 			}
@@ -110,8 +114,8 @@ func Likeliest(listen netip.AddrPort) []netip.AddrPort {
 	return addresses
 }
 
-// NeedsZone reports whether address means something only with an interface's name.
-func NeedsZone(address netip.AddrPort) bool {
+// needsZone reports whether address means something only with an interface's name.
+func needsZone(address netip.AddrPort) bool {
 	return address.Addr().Is6() && address.Addr().IsLinkLocalUnicast()
 }
 

@@ -105,10 +105,8 @@ func (p *Pusher) sendEach(ctx context.Context, queue <-chan due) {
 	var last string
 	var lastAt time.Time
 	for next := range queue {
-		select {
-		case <-ctx.Done():
+		if !api.Sleep(ctx, time.Until(next.at)) {
 			return
-		case <-time.After(time.Until(next.at)):
 		}
 		message := headline(next.Event)
 		if p.stillHolds(next.Event) && (message != last || time.Since(lastAt) > repeatTime) && p.send(ctx, message) == nil {
