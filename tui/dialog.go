@@ -24,6 +24,8 @@ type dialog struct {
 	field           *textField
 	// unasked is set for one that can appear under a person's fingers.
 	unasked bool
+	// lasting is set for one that could not be opened again, and so waits behind a prompt.
+	lasting bool
 	// shy is set while it covers a field that was being typed in, where any letter may be next.
 	shy     bool
 	expires time.Time
@@ -89,7 +91,7 @@ func (d *dialog) press(m *model, pressed tea.KeyPressMsg) {
 	for _, answer := range d.offered() {
 		if slices.Contains(strings.Fields(answer.keys), pressed.String()) {
 			if m.prompt == d {
-				m.prompt = nil
+				m.closePrompt()
 			} else {
 				m.dialog = nil
 			}

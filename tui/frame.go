@@ -131,7 +131,7 @@ func (m *model) handOver(pause bool, args ...string) {
 	m.next = append(m.next, tea.Exec(&command{exec.Command(m.Executable, args...), pause}, func(error) tea.Msg { return m.comeBack }))
 }
 
-// comeBack has a prompt that came meanwhile count as just shown.
+// comeBack has a dialog that was out of sight count as just shown.
 func (m *model) comeBack() {
 	if top := m.topDialog(); top != nil {
 		top.disarm(m)

@@ -78,7 +78,7 @@ func (v *pairingView) hear(event api.PairEvent, controls api.Mailbox) {
 			}
 		}
 		v.open(&dialog{
-			title: "Pair with " + event.Name + " (" + event.Address + ")", unasked: true,
+			title: "Pair with " + event.Name + " (" + event.Address + ")", unasked: true, lasting: true,
 			body: func(width int) []line {
 				digits := line{plain(strings.Repeat(" ", (width-len(event.Digits))/2)), {event.Digits, v.accent}}
 				return append([]line{nil, digits, nil}, saying("Does "+event.Name+" show the same six digits?")(width)...)
@@ -99,13 +99,14 @@ func (v *pairingView) askMode(twin string) {
 	if v.LacksService {
 		next = func() {
 			v.open(&dialog{
-				title: "Start ibeji at login?", body: saying("Then " + twin + " can reach this machine whenever it is on. `ibeji uninstall` undoes it."),
+				title: "Start ibeji at login?", lasting: true,
+				body:    saying("Then " + twin + " can reach this machine whenever it is on. `ibeji uninstall` undoes it."),
 				answers: []binding{key("y enter", "yes", func() { finish(); v.handOver(true, "install") }), key("n esc", "not now", finish)},
 			})
 		}
 	}
 	d := v.modeDialog(twin, next)
-	d.unasked, d.answers = true, append(d.answers, key("enter esc", "", next))
+	d.unasked, d.lasting, d.answers = true, true, append(d.answers, key("enter esc", "", next))
 	v.open(d)
 }
 

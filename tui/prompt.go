@@ -18,18 +18,30 @@ func (m *model) takeApprovals(approvals []api.Approval) {
 	}
 	if m.prompt != nil {
 		m.tell("that prompt has gone: it was answered elsewhere, withdrawn or timed out")
+		m.closePrompt()
 	}
-	if m.prompt = nil; len(approvals) == 0 {
+	if len(approvals) == 0 {
 		return
 	}
 	m.prompt = m.promptFor(approvals[0])
 	m.prompt.disarm(m)
 	m.countDown(m.prompt)
 	// An answer that comes too late must not fall through to another question.
-	if m.dialog != nil && m.dialog.field == nil {
+	switch covered := m.dialog; {
+	case covered == nil:
+	case covered.field != nil:
+		m.prompt.shy = true
+	case covered.lasting:
+		covered.unasked = true
+	default:
 		m.dialog = nil
 	}
-	m.prompt.shy = m.dialog != nil
+}
+
+// closePrompt has the dialog behind it count as just shown.
+func (m *model) closePrompt() {
+	m.prompt = nil
+	m.comeBack()
 }
 
 func (m *model) countDown(prompt *dialog) {

@@ -80,6 +80,23 @@ func TestPauseInTypingAnswersNothing(t *testing.T) {
 	})
 }
 
+func TestPromptLeavesPairingItsLastQuestion(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := paired(80, 24)
+		defer m.workers.Wait()
+		m.pairing.askMode("desktop")
+		m.takeApprovals([]api.Approval{asking("first", "run uname")})
+		time.Sleep(stillTime)
+		if m.types('y', 'b'); m.prompt != nil || m.dialog == nil {
+			t.Fatal("the question is lost, or a key for the prompt answered it")
+		}
+		time.Sleep(stillTime)
+		if m.types('p'); m.dialog != nil || m.showing != m.views[0] {
+			t.Fatal("pairing does not end")
+		}
+	})
+}
+
 func TestPromptIsAllowedOnlyOnceAllOfItWasShown(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		words := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "bb-", "--", " ", "     ", "語", "é", "\n", "\x1b[2J", strings.Repeat("x", 90)}), 1, 300).Draw(t, "words")
