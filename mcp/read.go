@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -32,7 +33,8 @@ func (c *call) read(ctx context.Context, arguments readArguments) error {
 	if err != nil {
 		return err
 	}
-	request := api.ReadRequest{PathRequest: path, Offset: arguments.Offset, Limit: pageSize + 1}
+	// More than a page shows that the file goes on, even once the rest of a character is left off its start.
+	request := api.ReadRequest{PathRequest: path, Offset: arguments.Offset, Limit: pageSize + utf8.UTFMax}
 	if arguments.Offset == 0 {
 		request.Line = arguments.Line
 	}

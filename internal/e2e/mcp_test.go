@@ -137,6 +137,8 @@ func TestRepliesFitAModel(t *testing.T) {
 				t.Errorf("the pages come to %d bytes", len(joined))
 			}
 		}
+		desktop.write("mixed", "語"+strings.Repeat("x", 40_000))
+		claude.call("read_remote_file", arguments{"path": "mixed", "offset": 1}).says(`^x+\n\[bytes 3 to \d+ of 40003: call again`)
 		claude.run("cat kanji").says(`^exit 0\na語+\n\[.*\]\n語+$`)
 
 		var picture bytes.Buffer
