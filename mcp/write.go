@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"ibeji/internal/api"
@@ -68,8 +67,10 @@ func (c *call) copy(ctx context.Context, arguments copyArguments) error {
 		return err
 	}
 	here := api.Raw(arguments.LocalPath)
-	if !filepath.IsAbs(arguments.LocalPath) && !paths.NamesHome(arguments.LocalPath) {
-		here = api.Raw(c.Folder) + "/" + here
+	if !paths.NamesHome(arguments.LocalPath) {
+		if here, err = api.LocalPath(arguments.LocalPath, c.Folder); err != nil {
+			return err
+		}
 	}
 	request := api.CopyRequest{Sources: []api.Raw{here}, Destination: there.Path, Device: c.client.Device, Recursive: true, OpenHere: true}
 	if request.Download = arguments.Direction == "download"; request.Download {

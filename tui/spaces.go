@@ -97,11 +97,16 @@ func (v *spacesView) add() {
 	if start == "~" {
 		start += "/"
 	}
-	v.askFor("Share a folder", "It appears at the same place under the home of "+v.twin.Name+", and stays in sync.", start, func(path string) {
-		if path != "" && path[0] != '/' && path[0] != '~' {
-			path = v.Folder + "/" + path
+	v.askFor("Share a folder", "It appears at the same place under the home of "+v.twin.Name+", and stays in sync.", start, func(typed string) {
+		path := api.Raw(typed)
+		if typed != "" && typed[0] != '~' {
+			var err error
+			if path, err = api.LocalPath(typed, v.Folder); err != nil {
+				v.complain(err)
+				return
+			}
 		}
-		act(v.model, "", api.AddSpace, api.AddSpaceRequest{Path: api.Raw(path)}, func(space api.Space) {
+		act(v.model, "", api.AddSpace, api.AddSpaceRequest{Path: path}, func(space api.Space) {
 			v.tell("shared " + space.Name + ": inside it, `ibeji run` runs on exactly what you have saved")
 		})
 	})

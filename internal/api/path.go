@@ -31,3 +31,16 @@ func SplitDevice(given string) (device, path string) {
 		return device, "~/" + path
 	}
 }
+
+// LocalPath makes a path on this machine absolute, and leaves its ending, which matters to a copy.
+// folder is the working folder, and is empty if that has been deleted.
+func LocalPath(given, folder string) (Raw, error) {
+	switch {
+	case filepath.IsAbs(given):
+		return Raw(given), nil
+	case folder == "":
+		return "", Errorf(NotFound, "%q starts from the working folder, which no longer exists", given).Hintf("give an absolute path, or change to a folder that exists")
+	default:
+		return Raw(folder + "/" + given), nil
+	}
+}

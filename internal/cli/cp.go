@@ -32,8 +32,8 @@ goes on from there.`,
 			if err != nil {
 				return err
 			}
-			if !placeCopy(&request, args, self.Name, workingFolder()) {
-				return usage(cmd, "either every source or the destination has to be on the twin, written DEVICE:PATH")
+			if err := placeCopy(cmd, &request, args, self.Name, workingFolder()); err != nil {
+				return err
 			}
 			return runCopy(cmd, client, request, func(copied api.Copied) {
 				where := strings.Join(api.Strings[string](copied.Landed[:min(len(copied.Landed), 1)]), "")
@@ -52,41 +52,38 @@ goes on from there.`,
 	return cmd
 }
 
-// placeCopy works out which way a copy goes, and reports whether it crosses between the machines.
-func placeCopy(request *api.CopyRequest, args []string, self, cwd string) bool {
+// placeCopy works out which way a copy goes, from this machine's name and working folder.
+func placeCopy(cmd *cobra.Command, request *api.CopyRequest, args []string, self, cwd string) error {
+	notAcross := usage(cmd, "either every source or the destination has to be on the twin, written DEVICE:PATH")
 	for i, given := range args {
-		device, path := api.SplitDevice(given)
-		onTwin := device != "" && !strings.EqualFold(device, self)
+		device, spelled := api.SplitDevice(given)
+		path, onTwin := api.Raw(spelled), device != "" && !strings.EqualFold(device, self)
 		switch {
-		case strings.HasPrefix(given, ":"):
-			onTwin, path = true, cmp.Or(given[1:], "~")
-		case device == "":
-			path = fromFolder(cwd, given)
-		case onTwin && request.Device != "" && !strings.EqualFold(request.Device, device):
-			return false
+		case given == "", onTwin && request.Device != "" && !strings.EqualFold(request.Device, device):
+			return notAcross
 		case onTwin:
 			request.Device = device
+		case strings.HasPrefix(given, ":"):
+			path, onTwin = api.Raw(cmp.Or(given[1:], "~")), true
+		case device == "":
+			var err error
+			if path, err = api.LocalPath(given, cwd); err != nil {
+				return err
+			}
 		}
 		if i == 0 {
 			request.Download = onTwin
 		}
-		if i == len(args)-1 {
-			request.Destination = api.Raw(path)
-			return onTwin != request.Download && given != ""
-		} else if onTwin != request.Download || given == "" {
-			break
+		switch isSource := i < len(args)-1; {
+		case isSource != (onTwin == request.Download):
+			return notAcross
+		case isSource:
+			request.Sources = append(request.Sources, path)
+		default:
+			request.Destination = path
 		}
-		request.Sources = append(request.Sources, api.Raw(path))
 	}
-	return false
-}
-
-// fromFolder makes a path absolute, and leaves its ending, which matters to cp.
-func fromFolder(cwd, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return cwd + "/" + path
+	return nil
 }
 
 func sendCommand() *cobra.Command {
@@ -106,7 +103,11 @@ Nothing there is overwritten: a name that is taken gets a number.`,
 				if given == "" {
 					return usage(cmd, "a path is empty")
 				}
-				request.Sources = append(request.Sources, api.Raw(fromFolder(workingFolder(), given)))
+				source, err := api.LocalPath(given, workingFolder())
+				if err != nil {
+					return err
+				}
+				request.Sources = append(request.Sources, source)
 			}
 			return runCopy(cmd, client, request, func(copied api.Copied) {
 				for _, path := range copied.Landed {

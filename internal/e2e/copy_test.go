@@ -177,6 +177,14 @@ func TestSend(t *testing.T) {
 	laptop.ibeji("send", "missing").fails(api.NotFound)
 }
 
+func TestDeletedWorkingFolderIsNotTakenForTheRoot(t *testing.T) {
+	laptop, _ := twins(t, api.BypassMode)
+	fromRoot := strings.TrimPrefix(laptop.write("notes.txt", "kept"), "/")
+	for _, words := range []string{"send " + fromRoot, "cp " + fromRoot + " desktop:"} {
+		laptop.sh("mkdir gone && cd gone && rmdir ../gone && exec " + laptop.Binary + " " + words).fails(api.NotFound).shows("no longer exists")
+	}
+}
+
 func TestCopyThatDoesNotFitIsRefused(t *testing.T) {
 	laptop, desktop := twins(t, api.PromptMode)
 	desktop.mount("small", `mount -t tmpfs -o size=1m none "$1"`)
