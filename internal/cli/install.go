@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -84,7 +85,7 @@ func uninstall(cmd *cobra.Command, dryRun, deleteData bool) error {
 		return err
 	}
 	result := uninstalled{DryRun: dryRun, Steps: []string{}, Jobs: append([]api.Job{}, machine.LiveJobs(cmd.Context())...)}
-	var failure error
+	var failures []string
 	for _, step := range machine.Uninstall(deleteData) {
 		if !dryRun {
 			err = step.Do(cmd.Context())
@@ -94,13 +95,13 @@ func uninstall(cmd *cobra.Command, dryRun, deleteData bool) error {
 		} else if step.Needed {
 			return err
 		} else {
-			failure = api.Errorf(api.Failed, "could not %s: %v", step.What, err).Hintf("mend that and run this again, or do it by hand")
+			failures = append(failures, fmt.Sprintf("could not %s: %v", step.What, err))
 		}
 	}
-	if err := present(cmd, result, func(uninstalled) { showUninstalled(result, machine.Dir, deleteData) }); err != nil {
+	if err := present(cmd, result, func(uninstalled) { showUninstalled(result, machine.Dir, deleteData) }); err != nil || len(failures) == 0 {
 		return err
 	}
-	return failure
+	return api.Errorf(api.Failed, "%s", strings.Join(failures, "; ")).Hintf("mend that and run this again, or do it by hand")
 }
 
 func showUninstalled(result uninstalled, dir state.Dir, deleteData bool) {

@@ -186,3 +186,10 @@ func TestNewerBinaryTakesOver(t *testing.T) {
 	laptop.ibeji("doctor", "--fix").shows(`fixed +daemon +laptop, version 99`)
 	eventually(t, "the shell is killed", func() bool { return laptop.ibeji("kill", shell).status() == 0 })
 }
+
+func TestUninstallNamesEachStepThatFailed(t *testing.T) {
+	m := newMachine(t, "laptop")
+	m.write(".ssh/config/in-the-way", "")
+	m.write(".cursor/mcp.json/in-the-way", "")
+	m.ibeji("uninstall").fails(api.Failed).shows("could not remove the Include line.*could not remove the MCP server")
+}
