@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"os"
 	"strconv"
@@ -91,8 +92,8 @@ func newMatchPrinter(request api.SearchRequest, asJSON bool) *matchPrinter {
 }
 
 func (p *matchPrinter) Write(data []byte) (int, error) {
-	_, _ = p.reader.Write(data)
-	return len(data), p.out.Flush()
+	n, err := p.reader.Write(data)
+	return n, cmp.Or(err, p.out.Flush())
 }
 
 // print leaves a failed write for Flush to report.

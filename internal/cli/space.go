@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -131,7 +132,6 @@ func spaceHolding(spaces []api.Space, folder string) int {
 }
 
 func spaceRequest(spaces []api.Space, args []string, cwd string, takesPaths bool) (request api.SpaceRequest, ok bool) {
-	within := func(space api.Space, path string) (string, bool) { return paths.Relative(path, string(space.Path)) }
 	i := slices.IndexFunc(spaces, func(space api.Space) bool { return len(args) > 0 && space.Name == args[0] })
 	if i >= 0 {
 		args = args[1:]
@@ -145,16 +145,29 @@ func spaceRequest(spaces []api.Space, args []string, cwd string, takesPaths bool
 		return request, false
 	}
 	request.Name = spaces[i].Name
-	if from, in := within(spaces[i], cwd); in {
-		request.From = api.Raw(from)
-	}
-	for _, path := range args {
-		if relative, in := within(spaces[i], path); in {
-			path, request.From = relative, ""
-		}
-		request.Paths = append(request.Paths, api.Raw(path))
-	}
+	request.From, request.Paths = pathsIn(string(spaces[i].Path), cwd, args)
 	return request, true
+}
+
+// pathsIn spells paths for a request about the space at root.
+func pathsIn(root, cwd string, given []string) (from api.Raw, spelled []api.Raw) {
+	folder, inside := paths.Relative(cwd, root)
+	if !inside {
+		folder = ""
+	}
+	if !slices.ContainsFunc(given, filepath.IsAbs) {
+		return api.Raw(folder), api.Strings[api.Raw](given)
+	}
+	// An absolute path must not be tried from the working folder, so then all start from the root.
+	for _, path := range given {
+		if relative, within := paths.Relative(path, root); within {
+			path = relative
+		} else if !filepath.IsAbs(path) {
+			path = filepath.Join(folder, path)
+		}
+		spelled = append(spelled, api.Raw(path))
+	}
+	return "", spelled
 }
 
 func steerCommand(use, short string, op api.Op[api.SpaceRequest, api.Space], show func(api.Space)) *cobra.Command {
