@@ -52,15 +52,9 @@ type troubles struct {
 
 // replanning forgets the troubles that a new plan will find again, if they remain.
 func (t *troubles) replanning(dirty map[string]bool) {
-	isDirty := func(path string) bool {
-		for !dirty[path] && path != "" {
-			path = plan.Parent(path)
-		}
-		return dirty[path]
-	}
-	maps.DeleteFunc(t.stuck, func(path string, _ plan.Problem) bool { return isDirty(path) })
-	maps.DeleteFunc(t.failed, func(path string, _ plan.Problem) bool { return isDirty(path) })
-	maps.DeleteFunc(t.moving, func(path string, _ bool) bool { return isDirty(path) })
+	maps.DeleteFunc(t.stuck, func(path string, _ plan.Problem) bool { return plan.WithinAny(path, dirty) })
+	maps.DeleteFunc(t.failed, func(path string, _ plan.Problem) bool { return plan.WithinAny(path, dirty) })
+	maps.DeleteFunc(t.moving, func(path string, _ bool) bool { return plan.WithinAny(path, dirty) })
 }
 
 func (t *troubles) found(problems []plan.Problem) {
@@ -130,19 +124,7 @@ func (m *master) judge(starting []*barrier) {
 
 // review takes what is still out of step, with why if that is more than a race.
 func (b *barrier) review(open map[string]string) (failure *api.Error, over bool) {
-	// A path may now be open through a folder above it, or a file below.
-	related := map[string]bool{}
-	tops := plan.Tops(b.open)
-	for path := range open {
-		i, found := slices.BinarySearch(tops, path)
-		for dir := path; !found && dir != ""; {
-			dir = plan.Parent(dir)
-			found = b.open[dir]
-		}
-		if found || slices.ContainsFunc(tops[i:min(i+8, len(tops))], func(top string) bool { return plan.Within(top, path) }) {
-			related[path] = true
-		}
-	}
+	related := b.among(open)
 	if len(related) < len(b.open) {
 		b.progressed = time.Now()
 	}
@@ -165,6 +147,19 @@ func (b *barrier) review(open map[string]string) (failure *api.Error, over bool)
 	}
 	return api.Errorf(api.NotSynced, "%s", strings.Join(reasons, "; ")).
 		Hintf("mend that, or name the path in .ibejiignore; `ibeji space list` shows all, and `run --no-sync` goes without"), true
+}
+
+// among picks the paths that count for the barrier. One of its own may now be open
+// through a folder above it, or a file below.
+func (b *barrier) among(open map[string]string) map[string]bool {
+	related, own := map[string]bool{}, slices.Sorted(maps.Keys(b.open))
+	for path := range open {
+		firstUnder, _ := slices.BinarySearch(own, plan.Join(path, ""))
+		if plan.WithinAny(path, b.open) || firstUnder < len(own) && plan.Within(own[firstUnder], path) {
+			related[path] = true
+		}
+	}
+	return related
 }
 
 func (m *master) scheduleRetry() {

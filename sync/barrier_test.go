@@ -111,3 +111,13 @@ func TestRestlessFileHoldsNothingUp(t *testing.T) {
 		})
 	})
 }
+
+func TestBarrierWaitsForAFolderAboveItsPathWhateverSortsBetween(t *testing.T) {
+	b := barrier{open: map[string]bool{"dir/file": true}, progressed: time.Now()}
+	for i := range 20 {
+		b.open[fmt.Sprint("dir-", i)] = true
+	}
+	if failure, over := b.review(map[string]string{"dir": "dir cannot be read"}); failure == nil || !over {
+		t.Errorf("got %v and %v, though the file has not arrived", failure, over)
+	}
+}

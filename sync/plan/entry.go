@@ -115,6 +115,14 @@ func Within(path, top string) bool {
 	return top == "" || strings.HasPrefix(path, top) && (len(path) == len(top) || path[len(top)] == '/')
 }
 
+// WithinAny reports whether path is one of tops, or lies under one.
+func WithinAny(path string, tops map[string]bool) bool {
+	for !tops[path] && path != "" {
+		path = Parent(path)
+	}
+	return tops[path]
+}
+
 // Get returns the entry at path, or the zero one.
 func (t Tree[T]) Get(path string) T {
 	dir, name := Split(path)
@@ -176,12 +184,5 @@ func Tops(paths map[string]bool) []string {
 	if paths[""] {
 		return []string{""}
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(paths)), func(path string) bool {
-		for dir := Parent(path); dir != ""; dir = Parent(dir) {
-			if paths[dir] {
-				return true
-			}
-		}
-		return false
-	})
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(paths)), func(path string) bool { return WithinAny(Parent(path), paths) })
 }
