@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"ibeji/internal/api"
+	"ibeji/sync/folder"
 	"ibeji/sync/watch"
 	"ibeji/sync/watch/hints"
 )
@@ -396,6 +397,28 @@ func TestCostFollowsTheChange(t *testing.T) {
 		costs("an insertion", 300<<10, func() { e.write("dir/file=" + inserted) }, "dir/file="+inserted)
 		costs("a rename", 10<<10, func() { must(t, os.Rename(e.path("dir"), e.path("moved"))) }, "moved/file="+inserted)
 		e.remove("moved")
+	}
+}
+
+func TestFirstSyncCountsFilesAsTheyArrive(t *testing.T) {
+	r := newRig(t, exactWatcher)
+	r.a.write("one=1", "dir/two=22", "large="+noise(1<<20, 1))
+	// The first write is made once all is staged, and before any of it is in the index.
+	var arrived, held folder.Census
+	look := sync.OnceFunc(func() { arrived, held = r.b.folder.Progress().Arrived, r.b.folder.Census() })
+	r.b.point = func(point folder.Point) {
+		if point.Wrote != "" {
+			look()
+		}
+	}
+	r.sync()
+	r.disconnect()
+	want := folder.Census{Files: 3, Bytes: 1<<20 + 3}
+	if arrived != want || held != (folder.Census{}) {
+		t.Errorf("on the way, %+v had arrived and %+v was held", arrived, held)
+	}
+	if progress, held := r.b.folder.Progress(), r.b.folder.Census(); progress != (folder.Progress{}) || held != want {
+		t.Errorf("afterwards, the progress is %+v and %+v is held", progress, held)
 	}
 }
 

@@ -27,11 +27,9 @@ func (s *Space) Status() api.Space {
 		Conflicts: len(s.conflictCopies()), Problems: []api.PathProblem{}, Notes: []string{},
 	}
 	if f := s.opened(); f != nil {
-		census := f.Census()
-		status.Files, status.Bytes = census.Files, census.Bytes
-		if total := f.Progress.Total.Load(); total > 0 {
-			status.Sent, status.ToSend = min(f.Progress.Done.Load(), total), total
-		}
+		progress, held := f.Progress(), f.Census()
+		status.Files, status.Bytes = max(held.Files, progress.Arrived.Files), max(held.Bytes, progress.Arrived.Bytes)
+		status.Sent, status.ToSend = progress.Done, progress.Total
 		if trouble := f.Trouble(); trouble != nil {
 			status.Notes = append(status.Notes, "changes are found by polling, since "+trouble.Error())
 		}

@@ -80,7 +80,8 @@ func (f *Folder) Apply(batch Batch, from transfer.Inlet) ([]Result, error) {
 		return nil, err
 	}
 	defer unix.Close(root)
-	defer f.beginProgress(batch.Steps)()
+	f.meter.begin(batch.Steps)
+	defer f.meter.end()
 	a := &application{Folder: f, root: root, cursor: nofollow.Cursor{Root: root}, began: time.Now()}
 	defer a.cursor.Close()
 	a.prepare(batch.Steps)
@@ -89,7 +90,7 @@ func (f *Folder) Apply(batch Batch, from transfer.Inlet) ([]Result, error) {
 		a.failAll(fmt.Errorf("sync has nowhere to put it together: %w", err))
 	}
 	staged := make(chan struct{})
-	if len(a.tasks) > manyPaths && f.isUnfilled() {
+	if len(a.tasks) > manyPaths && f.census.isUnfilled() {
 		f.headStart.Go(func() { f.flushUntil(staged) })
 	}
 	streamErr := a.stage(from)

@@ -7,11 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"ibeji/internal/api"
-	"ibeji/internal/paths"
 	"ibeji/sync/ignore"
 	"ibeji/sync/plan"
 	"ibeji/sync/trash"
@@ -60,8 +58,6 @@ type record struct {
 // Folder is used by one goroutine at a time, apart from the methods that say otherwise.
 type Folder struct {
 	Options
-	// Progress counts the bytes of the transfer in hand. Any goroutine may read it.
-	Progress struct{ Done, Total atomic.Int64 }
 
 	watcher *watch.Watcher
 	journal *journal
@@ -85,18 +81,8 @@ type Folder struct {
 	// headStart is a flush that was begun early.
 	headStart sync.WaitGroup
 
-	mu     sync.Mutex
-	census Census
-}
-
-// Census is what a folder holds.
-type Census struct {
-	Files, Bytes int64
-	// ruleFiles are counted among Files too.
-	ruleFiles int64
-	conflicts map[string]bool
-	unknown   map[string]bool
-	secrets   map[string]bool
+	meter  meter
+	census census
 }
 
 // Open loads a folder's records. It does not read the folder until it is scanned.
@@ -112,9 +98,9 @@ func Open(options Options) (*Folder, error) {
 		return nil, err
 	}
 	f.kept, f.index, f.writes = stored.kept, stored.index, stored.writes
-	f.census = Census{conflicts: map[string]bool{}, unknown: map[string]bool{}, secrets: map[string]bool{}}
+	f.census = census{conflicts: map[string]bool{}, unknown: map[string]bool{}, secrets: map[string]bool{}}
 	for path, seen := range f.index.Under("") {
-		f.count(path, seen, 1)
+		f.census.count(path, seen, 1)
 	}
 	f.rules = rules{scopes: map[string]*ignore.Scope{}, repositories: map[string]string{}, rejudge: true}
 	for _, write := range f.writes {
@@ -150,20 +136,6 @@ func (f *Folder) Trash() trash.Trash { return trash.Trash(filepath.Join(f.State,
 // Writes returns those that the stored base does not cover.
 func (f *Folder) Writes() []plan.Write { return f.writes }
 
-// Census returns the totals as of the last scan. Any goroutine may call it.
-func (f *Folder) Census() Census {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return Census{Files: f.census.Files, Bytes: f.census.Bytes}
-}
-
-// isUnfilled reports whether the folder has no files but its rules, which come ahead of the rest.
-func (f *Folder) isUnfilled() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.census.Files == f.census.ruleFiles
-}
-
 // note puts what a path now holds in the index.
 func (f *Folder) note(path string, now record) {
 	was := f.index.Get(path)
@@ -173,15 +145,15 @@ func (f *Folder) note(path string, now record) {
 	if was.Kind == plan.Dir && now.Kind != plan.Dir {
 		f.forgetFolder(path)
 		for inner, seen := range f.index.Under(path) {
-			if f.count(inner, seen, -1); seen.Kind == plan.Dir {
+			if f.census.count(inner, seen, -1); seen.Kind == plan.Dir {
 				f.forgetFolder(inner)
 			}
 			// If the folder comes back before a report, these may not come back with it.
 			f.unreported[inner], f.unsaved[inner] = true, true
 		}
 	}
-	f.count(path, was, -1)
-	f.count(path, now, 1)
+	f.census.count(path, was, -1)
+	f.census.count(path, now, 1)
 	f.index.Set(path, now)
 	if f.unsaved[path] = true; !was.Same(now.Entry) {
 		f.unreported[path] = true
@@ -191,27 +163,4 @@ func (f *Folder) note(path string, now record) {
 func (f *Folder) forgetFolder(dir string) {
 	f.watcher.Remove(dir)
 	f.rules.forget(dir)
-}
-
-func (f *Folder) count(path string, seen record, sign int64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if seen.Kind == plan.File || seen.Kind == plan.Link {
-		f.census.Files += sign
-		f.census.Bytes += sign * seen.Size
-		if _, name := plan.Split(path); plan.IsRuleFile(name) {
-			f.census.ruleFiles += sign
-		}
-	}
-	_, isCopy := plan.Original(path)
-	mark := func(set map[string]bool, belongs bool) {
-		if belongs && sign > 0 {
-			set[path] = true
-		} else if belongs {
-			delete(set, path)
-		}
-	}
-	mark(f.census.conflicts, isCopy && seen.Syncs())
-	mark(f.census.unknown, seen.Kind == plan.Unknown)
-	mark(f.census.secrets, seen.Kind == plan.Ignored && paths.IsSecret(filepath.Base(path)))
 }

@@ -3,7 +3,6 @@ package folder
 import (
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,10 +21,7 @@ import (
 
 // Conflicts lists the conflict copies.
 func (f *Folder) Conflicts() []string {
-	f.mu.Lock()
-	copies := slices.Sorted(maps.Keys(f.census.conflicts))
-	f.mu.Unlock()
-	return slices.DeleteFunc(copies, func(path string) bool {
+	return slices.DeleteFunc(f.census.list(f.census.conflicts), func(path string) bool {
 		_, err := os.Lstat(filepath.Join(f.Root, path))
 		return err != nil
 	})

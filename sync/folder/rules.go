@@ -214,14 +214,6 @@ func (f *Folder) SetTwinTracked(tracked []string) bool {
 	return true
 }
 
-// IgnoredSecrets lists the ignored files that are named like secrets, such as .env.
-// Any goroutine may call it.
-func (f *Folder) IgnoredSecrets() []string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.Sorted(maps.Keys(f.census.secrets))
-}
-
 // excludeChanged finds an edit inside .git, which is not watched.
 func (f *Folder) excludeChanged(dir string) bool {
 	return f.rules.scopes[dir].Exclude() != ignore.Repository(filepath.Join(f.Root, dir)).Exclude()

@@ -25,9 +25,10 @@ func (f *Folder) Send(steps []plan.Step, to transfer.Outlet) error {
 	defer unix.Close(root)
 	cursor := nofollow.Cursor{Root: root}
 	defer cursor.Close()
-	defer f.beginProgress(steps)()
+	f.meter.begin(steps)
+	defer f.meter.end()
 	defer clear(f.caught)
-	sender := transfer.NewSender(to, &f.Progress.Done)
+	sender := transfer.NewSender(to, &f.meter.done)
 	for i, step := range steps {
 		// What was sent has to be durable here too, before it is called agreed.
 		if checkPath(step.Path) == nil {
@@ -90,18 +91,6 @@ func (f *Folder) openSynced(cursor *nofollow.Cursor, path string) (*nofollow.Fil
 		err = errChanged
 	}
 	return opened, err
-}
-
-func (f *Folder) beginProgress(steps []plan.Step) (end func()) {
-	var total int64
-	for _, step := range steps {
-		if step.NeedsContent() {
-			total += step.To.Size
-		}
-	}
-	f.Progress.Done.Store(0)
-	f.Progress.Total.Store(total)
-	return func() { f.Progress.Total.Store(0) }
 }
 
 // Contents is the content of small files, by hash.

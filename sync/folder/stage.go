@@ -16,11 +16,11 @@ import (
 // stage puts every new entry together out of sight. A new folder is built whole,
 // so that all of it arrives by one rename.
 func (a *application) stage(from transfer.Inlet) error {
-	if a.isUnfilled() {
+	if a.census.isUnfilled() {
 		// Nothing here was built from an older version, so the times need not wait for the commit.
 		a.chooseTimes()
 	}
-	receiver := transfer.NewReceiver(from, a.staging, &a.Progress.Done)
+	receiver := transfer.NewReceiver(from, a.staging, &a.meter.done)
 	var streamErr error
 	for i := 0; i < len(a.tasks) && streamErr == nil; i++ {
 		t := &a.tasks[i]
@@ -61,6 +61,7 @@ func (a *application) incoming(t *task) *transfer.Incoming {
 			stat, statErr := fd.Stat()
 			t.To.Hash = t.content.Hash
 			a.notePlaced(t, &stat)
+			a.meter.arrived(t.To.Size)
 			return errors.Join(err, statErr)
 		}
 	}
