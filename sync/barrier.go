@@ -2,6 +2,7 @@ package sync
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,13 +13,40 @@ import (
 	"ibeji/sync/plan"
 )
 
-const (
-	// stallTime is how long a barrier waits for a path that keeps changing.
-	stallTime = 3 * time.Second
-	// The pause before failed steps are tried again doubles from the first to the longest.
-	firstRetry, longestRetry = 2 * time.Millisecond, 15 * time.Second
-	waitingRetry             = 50 * time.Millisecond
-)
+// stallTime is how long a barrier waits for a path that keeps changing.
+const stallTime = 3 * time.Second
+
+// Wait says what a barrier is to wait for.
+type Wait struct {
+	// Durable has the changes be on both disks too, and in the stored base.
+	Durable bool
+	// OwnChanges leaves out those made on the other side, which may spare it a walk.
+	OwnChanges bool
+}
+
+// Barrier returns nil once every change made on either side before the call is on both.
+func (s *Session) Barrier(ctx context.Context, wait Wait) error {
+	passed := make(chan error, 1)
+	asking, b := s.barriers, &barrier{Wait: wait, release: func(failure *api.Error) {
+		if failure == nil {
+			passed <- nil
+		} else {
+			passed <- failure
+		}
+	}}
+	for {
+		select {
+		case asking <- b:
+			asking = nil
+		case err := <-passed:
+			return err
+		case <-s.ended:
+			return s.err
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
 
 // barrier is one wait for the two sides to agree.
 type barrier struct {
@@ -38,55 +66,6 @@ type barrierSet struct {
 	verdicts       []verdict
 	// announced numbers the last barrier that the replica has begun, and scannedFor the last that this side has been scanned for.
 	announced, scannedFor uint64
-}
-
-// troubles is the paths that are not in agreement, and why.
-type troubles struct {
-	// stuck are those that cannot be planned, and failed those whose step failed.
-	stuck, failed map[string]plan.Problem
-	// moving are those that changed between the plan and the step.
-	moving map[string]bool
-	retry  <-chan time.Time
-	pause  time.Duration
-}
-
-// replanning forgets the troubles that a new plan will find again, if they remain.
-func (t *troubles) replanning(dirty map[string]bool) {
-	maps.DeleteFunc(t.stuck, func(path string, _ plan.Problem) bool { return plan.WithinAny(path, dirty) })
-	maps.DeleteFunc(t.failed, func(path string, _ plan.Problem) bool { return plan.WithinAny(path, dirty) })
-	maps.DeleteFunc(t.moving, func(path string, _ bool) bool { return plan.WithinAny(path, dirty) })
-}
-
-func (t *troubles) found(problems []plan.Problem) {
-	for _, problem := range problems {
-		t.stuck[problem.Path] = problem
-	}
-}
-
-// fail leaves out what only failed because its folder did.
-func (t *troubles) fail(problem plan.Problem) {
-	for dir := plan.Parent(problem.Path); dir != ""; dir = plan.Parent(dir) {
-		if t.failed[dir].Reason == problem.Reason {
-			return
-		}
-	}
-	t.failed[problem.Path] = problem
-}
-
-func (t *troubles) tryAgain(dirty map[string]bool) {
-	t.retry = nil
-	maps.Copy(dirty, t.moving)
-	for path := range t.failed {
-		dirty[path] = true
-	}
-}
-
-// problems lists those that block first.
-func (t *troubles) problems() []plan.Problem {
-	all := slices.AppendSeq(slices.Collect(maps.Values(t.failed)), maps.Values(t.stuck))
-	rank := map[bool]int{false: 1}
-	slices.SortFunc(all, func(a, b plan.Problem) int { return cmp.Or(rank[a.Blocks]-rank[b.Blocks], cmp.Compare(a.Path, b.Path)) })
-	return all
 }
 
 // judge releases the barriers that can be, at the end of a cycle. Only paths that
@@ -160,20 +139,4 @@ func (b *barrier) among(open map[string]string) map[string]bool {
 		}
 	}
 	return related
-}
-
-func (m *master) scheduleRetry() {
-	switch {
-	case len(m.moving)+len(m.failed) == 0:
-		m.retry, m.pause = nil, 0
-	case len(m.waiting) > 0:
-		m.pause = min(max(2*m.pause, firstRetry), waitingRetry)
-		m.retry = time.After(m.pause)
-	case m.retry == nil:
-		m.pause = min(max(2*m.pause, firstRetry), longestRetry)
-		if len(m.moving) == 0 {
-			m.pause = max(m.pause, time.Second)
-		}
-		m.retry = time.After(m.pause)
-	}
 }

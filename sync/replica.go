@@ -17,6 +17,7 @@ type replica struct {
 	tracked trackedNews
 	flush   flushing
 
+	// permitted is set while one report may go unasked, and reportedAll once the whole index has gone.
 	permitted, reportedAll bool
 	// waiting has the barriers that are not released, and numbered how many there
 	// have been. Those above covered are in no report yet.
@@ -32,15 +33,7 @@ func newReplica(s *Session, x *wire) *replica {
 
 func (r *replica) run() error {
 	defer r.flush.abandon()
-	theirs, err := transfer.Await(r.wire, func(m message) *hello { return m.Hello })
-	if err == nil {
-		_, _, err = r.Folder.Meet(theirs.Epoch, 0)
-	}
-	if err != nil {
-		return err
-	}
-	r.wire.Send(message{Hello: &hello{Epoch: r.Folder.Epoch(), Boot: r.Boot, Writes: r.Folder.Writes(), Settled: r.Folder.Settled()}})
-
+	err := r.begin()
 	tick := time.NewTicker(tickEvery)
 	defer tick.Stop()
 	for look := false; err == nil; {
@@ -69,13 +62,25 @@ func (r *replica) run() error {
 		case <-r.rest:
 			r.rest = nil
 		}
-		if err == nil && r.permitted && (look || r.numbered > r.covered || r.Folder.HasNews()) {
+		if err == nil && r.permitted && (look || r.hasUncovered() || r.Folder.HasNews()) {
 			began := time.Now()
 			look, err = false, r.report(scanRequest{}, false)
 			r.restAfter(began)
 		}
 	}
 	return err
+}
+
+func (r *replica) begin() error {
+	theirs, err := transfer.Await(r.wire, func(m message) *hello { return m.Hello })
+	if err != nil {
+		return err
+	}
+	if _, _, err := r.Folder.Meet(theirs.Epoch, 0); err != nil {
+		return err
+	}
+	r.wire.Send(message{Hello: &hello{Epoch: r.Folder.Epoch(), Boot: r.Boot, Writes: r.Folder.Writes(), Settled: r.Folder.Settled()}})
+	return nil
 }
 
 func (r *replica) answer(m message) error {
@@ -112,13 +117,13 @@ func (r *replica) answer(m message) error {
 	}
 }
 
+// report scans, and tells the master if it has asked or there is anything to tell.
 func (r *replica) report(request scanRequest, asked bool) error {
 	if request.Tracked != nil {
 		r.Folder.SetTwinTracked(request.Tracked.Paths)
 	}
 	r.Folder.Doubt(request.Doubt)
-	uncovered := r.numbered > r.covered
-	if err := r.Folder.Scan(request.Exact || uncovered); err != nil {
+	if err := r.Folder.Scan(request.Exact || r.hasUncovered()); err != nil {
 		return err
 	}
 	news := report{Asked: asked, Tracked: r.tracked.of(r.Folder)}
@@ -127,23 +132,33 @@ func (r *replica) report(request scanRequest, asked bool) error {
 	} else if news.Changes = r.Folder.Report(); !r.Mirror {
 		news.Contents = r.Folder.Contents(news.Changes)
 	}
-	if len(news.Changes) > 0 || news.Tracked != nil || r.coversAll == 0 {
+	changed := len(news.Changes) > 0 || news.Tracked != nil
+	if changed || r.coversAll == 0 {
 		r.coversAll = r.covered + 1
 	}
-	if r.passed >= r.coversAll && !slices.ContainsFunc(r.waiting, func(b *barrier) bool { return !b.OwnChanges || b.Durable }) {
-		// Nothing has changed here since the last barrier, which spares these their round trip.
-		r.release(verdict{Barrier: r.numbered})
-		r.covered, uncovered = r.numbered, false
-	}
-	if uncovered {
+	r.releaseEarly()
+	if r.hasUncovered() {
 		news.Barrier, r.covered = r.numbered, r.numbered
 		news.Durable = slices.ContainsFunc(r.waiting, func(b *barrier) bool { return b.Durable })
 	}
-	if asked || uncovered || len(news.Changes) > 0 || news.Tracked != nil {
+	if asked || changed || news.Barrier > 0 {
 		r.permitted = r.permitted && asked
 		r.wire.Send(message{Report: &news})
 	}
 	return nil
+}
+
+// hasUncovered reports whether a barrier has begun that is in no report yet.
+func (r *replica) hasUncovered() bool { return r.numbered > r.covered }
+
+// releaseEarly spares the barriers their round trip, if they wait only for this side's
+// changes and there have been none since the last barrier that passed.
+func (r *replica) releaseEarly() {
+	needsMaster := func(b *barrier) bool { return !b.OwnChanges || b.Durable }
+	if r.passed >= r.coversAll && !slices.ContainsFunc(r.waiting, needsMaster) {
+		r.release(verdict{Barrier: r.numbered})
+		r.covered = r.numbered
+	}
 }
 
 func (r *replica) hear(l listen) {

@@ -21,9 +21,7 @@ import (
 const (
 	// tickEvery paces the looks at what no event announces: the root, git's index,
 	// and whether a walk is due.
-	tickEvery = 2 * time.Second
-	// longestRest bounds the pause after work that a stream of events keeps causing.
-	longestRest = 2 * time.Second
+	tickEvery   = 2 * time.Second
 	maxProblems = 100
 )
 
@@ -83,38 +81,6 @@ func (s *Session) Run(ctx context.Context, r io.Reader, w io.Writer) error {
 	return s.err
 }
 
-// Wait says what a barrier is to wait for.
-type Wait struct {
-	// Durable has the changes be on both disks too, and in the stored base.
-	Durable bool
-	// OwnChanges leaves out those made on the other side, which may spare it a walk.
-	OwnChanges bool
-}
-
-// Barrier returns nil once every change made on either side before the call is on both.
-func (s *Session) Barrier(ctx context.Context, wait Wait) error {
-	passed := make(chan error, 1)
-	asking, b := s.barriers, &barrier{Wait: wait, release: func(failure *api.Error) {
-		if failure == nil {
-			passed <- nil
-		} else {
-			passed <- failure
-		}
-	}}
-	for {
-		select {
-		case asking <- b:
-			asking = nil
-		case err := <-passed:
-			return err
-		case <-s.ended:
-			return s.err
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
 // Status may be called from any goroutine.
 func (s *Session) Status() Status {
 	s.mu.Lock()
@@ -158,45 +124,4 @@ func (t *trackedNews) of(f *folder.Folder) *tracked {
 	}
 	t.told = now
 	return &tracked{now}
-}
-
-// pacer keeps a file that never stops changing from taking a whole core.
-type pacer struct{ rest <-chan time.Time }
-
-// restAfter holds off events for as long as the work that began then took.
-func (p *pacer) restAfter(began time.Time) {
-	if took := time.Since(began); took > 10*time.Millisecond {
-		p.rest = time.After(min(took, longestRest))
-	}
-}
-
-// events returns the folder's signal, or nil while resting.
-func (p *pacer) events(f *folder.Folder) <-chan struct{} {
-	if p.rest != nil {
-		return nil
-	}
-	return f.Changed()
-}
-
-// flushing is a settlement whose files are being flushed, while work goes on.
-type flushing struct {
-	*folder.Settlement
-	// done receives once, and is nil afterwards.
-	done chan error
-}
-
-func beginFlush(f *folder.Folder, batch uint64, base []plan.Change) flushing {
-	settlement, done := f.BeginSettlement(batch, base), make(chan error, 1)
-	go func() { done <- settlement.Flush() }()
-	return flushing{settlement, done}
-}
-
-// abandon leaves an unfinished settlement to the next session.
-func (f *flushing) abandon() {
-	if f.done != nil {
-		<-f.done
-	}
-	if f.Settlement != nil {
-		f.Abandon()
-	}
 }

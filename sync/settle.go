@@ -3,6 +3,7 @@ package sync
 import (
 	"time"
 
+	"ibeji/sync/folder"
 	"ibeji/sync/plan"
 )
 
@@ -70,4 +71,27 @@ func (m *master) settle() error {
 		m.settleSoon = time.After(settleAfter)
 	}
 	return nil
+}
+
+// flushing is a settlement whose files are being flushed, while work goes on.
+type flushing struct {
+	*folder.Settlement
+	// done receives once, and is nil afterwards.
+	done chan error
+}
+
+func beginFlush(f *folder.Folder, batch uint64, base []plan.Change) flushing {
+	settlement, done := f.BeginSettlement(batch, base), make(chan error, 1)
+	go func() { done <- settlement.Flush() }()
+	return flushing{settlement, done}
+}
+
+// abandon leaves an unfinished settlement to the next session.
+func (f *flushing) abandon() {
+	if f.done != nil {
+		<-f.done
+	}
+	if f.Settlement != nil {
+		f.Abandon()
+	}
 }

@@ -91,7 +91,7 @@ func (d Dir) LoadConfig() (Config, error) {
 		err = toml.NewDecoder(bytes.NewReader(content)).DisallowUnknownFields().Decode(&config)
 	}
 	if config.Version > configVersion {
-		return config, api.Errorf(api.BadState, "%s has format %d, and this ibeji reads up to %d", path, config.Version, configVersion).Hintf("upgrade ibeji")
+		return config, TooNew(path, config.Version, configVersion)
 	}
 	if err != nil {
 		return config, api.Errorf(api.BadState, "%s%s", path, explainTOML(err)).

@@ -40,8 +40,7 @@ func (f File[T]) Load() (value T, found bool, err error) {
 	switch {
 	case err != nil:
 	case stored.Version > f.Version:
-		return value, false, api.Errorf(api.BadState, "%s has format %d, and this ibeji reads up to %d", f.Path, stored.Version, f.Version).
-			Hintf("upgrade ibeji; the file was left as it is")
+		return value, false, TooNew(f.Path, stored.Version, f.Version)
 	case stored.Version < 1:
 		err = errors.New("it has no format version")
 	default:
@@ -55,6 +54,11 @@ func (f File[T]) Load() (value T, found bool, err error) {
 			Hintf("restore it from a backup, or move it away to start without it; it was left as it is")
 	}
 	return value, true, nil
+}
+
+// TooNew is the error for a file that a later ibeji has written.
+func TooNew(path string, version, known int) error {
+	return api.Errorf(api.BadState, "%s has format %d, and this ibeji reads up to %d", path, version, known).Hintf("upgrade ibeji; the file was left as it is")
 }
 
 // Save replaces the file.

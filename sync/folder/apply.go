@@ -89,18 +89,13 @@ func (f *Folder) Apply(batch Batch, from transfer.Inlet) ([]Result, error) {
 	if a.staging, err = f.openStaging(root); err != nil {
 		a.failAll(fmt.Errorf("sync has nowhere to put it together: %w", err))
 	}
-	staged := make(chan struct{})
-	if len(a.tasks) > manyPaths && f.census.isUnfilled() {
-		f.headStart.Go(func() { f.flushUntil(staged) })
-	}
 	streamErr := a.stage(from)
-	close(staged)
 	if streamErr == nil {
 		a.commit(batch)
 	}
 	if err == nil {
 		// Once large files have come through, what is left of others is not coming.
-		f.closeStaging(a.staging, func(string) bool { return streamErr != nil || !slices.ContainsFunc(batch.Steps, isLarge) })
+		f.closeStaging(a.staging, streamErr != nil || !slices.ContainsFunc(batch.Steps, isLarge))
 	}
 	if streamErr != nil {
 		return nil, streamErr
@@ -136,19 +131,24 @@ func (a *application) failAll(err error) {
 	}
 }
 
-// live yields the tasks that have not failed, nor been put in a folder that has.
+// failed also fails a task whose folder has.
+func (t *task) failed() bool {
+	if t.err == nil && t.parent != nil {
+		t.err = t.parent.err
+	}
+	return t.err != nil
+}
+
+// live yields the tasks that have not failed.
 func (a *application) live(yield func(*task) bool) {
 	for i := range a.tasks {
-		t := &a.tasks[i]
-		if t.err == nil && t.parent != nil {
-			t.err = t.parent.err
-		}
-		if t.err == nil && !yield(t) {
+		if t := &a.tasks[i]; !t.failed() && !yield(t) {
 			return
 		}
 	}
 }
 
+// commit logs the writes, makes them, and puts them in the index.
 func (a *application) commit(batch Batch) {
 	a.chooseTimes()
 	writes, logged := make([]plan.Write, 0, len(a.tasks)), make([]*task, 0, len(a.tasks))

@@ -17,11 +17,9 @@ import (
 	"ibeji/sync/plan"
 )
 
-const (
-	// stagingName is where files are put together if the state folder is on another
-	// disk. It is there only while they are, and has git ignore it.
-	stagingName = paths.Staging
-)
+// stagingName is where files are put together if the state folder is on another
+// disk. It is there only while they are, and has git ignore it.
+const stagingName = paths.Staging
 
 // disk is what has been found out about the root's file system.
 type disk struct {
@@ -58,7 +56,7 @@ func (f *Folder) probe(root int) error {
 	if err != nil {
 		return nil
 	}
-	defer f.closeStaging(staging, nil)
+	defer f.closeStaging(staging, true)
 	const composed = "probe-\u00e9"
 	if nofollow.Create(staging, composed, nil, 0o600, nil) == nil {
 		stat, err := nofollow.Lstat(staging, composed)
@@ -85,14 +83,13 @@ func (f *Folder) openStaging(root int) (int, error) {
 	return staging, err
 }
 
-// closeStaging clears away all but the partial files that may yet be resumed.
-// With no keep, that is all of them.
-func (f *Folder) closeStaging(staging int, keep func(partial string) bool) {
+// closeStaging clears away what is left, but with keepPartial not the files that may yet be resumed.
+func (f *Folder) closeStaging(staging int, keepPartial bool) {
 	defer unix.Close(staging)
 	names, _ := nofollow.List(staging)
 	left := 0
 	for _, name := range names {
-		if strings.HasPrefix(name, transfer.PartialPrefix) && (keep == nil || keep(name)) {
+		if keepPartial && strings.HasPrefix(name, transfer.PartialPrefix) {
 			left++
 		} else if name != plan.GitRules {
 			os.RemoveAll(filepath.Join(f.stagingPath(), name))

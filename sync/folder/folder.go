@@ -40,21 +40,6 @@ type Point struct {
 	Flushed bool
 }
 
-// record is an entry as it was last seen, with what shows that it has not changed.
-type record struct {
-	plan.Entry
-	Inode   uint64
-	Changed int64
-	// Racy is set if the file could have changed again within one tick of its clock.
-	Racy bool
-	// TwinTracks is set if only the twin's git keeps the entry from being ignored.
-	TwinTracks bool
-	// Linked is set if the file has other names.
-	Linked bool
-	// Placed is set while a file is as sync wrote it.
-	Placed bool
-}
-
 // Folder is used by one goroutine at a time, apart from the methods that say otherwise.
 type Folder struct {
 	Options

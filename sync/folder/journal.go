@@ -117,7 +117,7 @@ func (j *journal) load() (found stored, end int64, err error) {
 	var version int
 	heading, rest, _ := bytes.Cut(content, []byte("\n"))
 	if _, _ = fmt.Sscanf(string(heading)+"\n", journalHeading, &version); version > journalVersion {
-		return found, 0, api.Errorf(api.BadState, "%s has format %d, and this ibeji reads up to %d", j.path, version, journalVersion).Hintf("upgrade ibeji")
+		return found, 0, state.TooNew(j.path, version, journalVersion)
 	}
 	for version > 0 && len(rest) >= pagePrefix {
 		size, body := int(binary.BigEndian.Uint32(rest)), rest[pagePrefix:]

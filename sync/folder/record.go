@@ -13,6 +13,21 @@ import (
 	"ibeji/sync/plan"
 )
 
+// record is an entry as it was last seen, with what shows that it has not changed.
+type record struct {
+	plan.Entry
+	Inode   uint64
+	Changed int64
+	// Racy is set if the file could have changed again within one tick of its clock.
+	Racy bool
+	// TwinTracks is set if only the twin's git keeps the entry from being ignored.
+	TwinTracks bool
+	// Linked is set if the file has other names.
+	Linked bool
+	// Placed is set while a file is as sync wrote it.
+	Placed bool
+}
+
 // A disk's clock moves in ticks. Those that keep no fine times have long ones.
 const (
 	fineTick   = 20 * time.Millisecond

@@ -19,18 +19,21 @@ func (a *application) stage(from transfer.Inlet) error {
 	if a.census.isUnfilled() {
 		// Nothing here was built from an older version, so the times need not wait for the commit.
 		a.chooseTimes()
+		if len(a.tasks) > manyPaths {
+			staged := make(chan struct{})
+			defer close(staged)
+			a.headStart.Go(func() { a.flushUntil(staged) })
+		}
 	}
 	receiver := transfer.NewReceiver(from, a.staging, &a.meter.done)
 	var streamErr error
 	for i := 0; i < len(a.tasks) && streamErr == nil; i++ {
 		t := &a.tasks[i]
-		if t.err == nil && t.parent != nil {
-			t.err = t.parent.err
-		}
-		switch {
+		switch failed := t.failed(); {
 		case t.NeedsContent():
+			// Its content is on the way even if it has failed.
 			streamErr = receiver.Expect(a.incoming(t))
-		case t.err != nil:
+		case failed:
 		case t.To.Kind == plan.Dir:
 			t.err = asClash(unix.Mkdirat(a.staging, t.staged, uint32(t.To.Perm&0o777|0o700)))
 		case t.To.Kind == plan.Link:

@@ -76,18 +76,28 @@ func (f *Folder) vet(step plan.Step, newDirs map[string]int, mayWrite bool) erro
 	return nil
 }
 
+// checkStep refuses what no planner would send.
 func checkStep(step plan.Step) error {
-	err := checkPath(step.Path)
+	if err := checkPath(step.Path); err != nil {
+		return err
+	}
 	for _, other := range []string{step.From, step.Aside} {
-		if other != "" && err == nil {
-			err = checkPath(other)
+		if other == "" {
+			continue
+		}
+		if err := checkPath(other); err != nil {
+			return err
 		}
 	}
 	original, _ := plan.Original(step.Aside)
 	sound := func(entry plan.Entry) bool { return entry.Syncs() && entry.Size >= 0 || entry == plan.Entry{} }
-	if err == nil && (!sound(step.Was) || !sound(step.To) || step.Was.Kind == plan.Absent && step.To.Kind == plan.Absent ||
-		step.From != "" && (step.To.Kind != plan.File || step.To.Unread()) || step.Aside != "" && (original != step.Path || step.Aside == step.Path || step.To.Kind == plan.Absent)) {
-		err = errors.New("the step makes no sense")
+	switch {
+	case !sound(step.Was), !sound(step.To),
+		step.Was.Kind == plan.Absent && step.To.Kind == plan.Absent,
+		step.From != "" && (step.To.Kind != plan.File || step.To.Unread()),
+		step.Aside != "" && (original != step.Path || step.Aside == step.Path || step.To.Kind == plan.Absent):
+		return errors.New("the step makes no sense")
+	default:
+		return nil
 	}
-	return err
 }

@@ -3,8 +3,6 @@ package folder
 import (
 	"bytes"
 	"errors"
-	"fmt"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -21,11 +19,8 @@ import (
 	"ibeji/sync/plan"
 )
 
-const (
-	maxRuleFile = 8 << 20
-	// maxCaught is how many versions of restless files are kept for sending.
-	maxCaught = 64
-)
+// maxCaught is how many versions of restless files are kept for sending.
+const maxCaught = 64
 
 // walk reads parts of the tree, in parallel, and gathers how they differ from the
 // index. It leaves the index as it is.
@@ -156,24 +151,30 @@ func (w *walk) visit(in place, name string) {
 		w.readLink(in.fd, path, name, twinTracks)
 	case !known && w.withholds(path, was, in.wasIgnored, twinTracks):
 		w.see(path, outOfReach(plan.Ignored, withheld))
-	case known && was.matches(&stat) && !was.Racy:
-		was.TwinTracks = twinTracks
-		w.see(path, was)
-	case w.skimming && (!known || was.Unread()):
-		w.hashed.Add(1)
-		now := w.fileRecord(&stat, plan.Hash{}, time.Time{}, was.Exec)
-		now.TwinTracks = twinTracks
-		w.see(path, now)
 	default:
-		w.hashed.Add(1)
-		now, err := w.readChanged(in.fd, path, was)
-		now.Placed = now.Placed || name == plan.OwnRules && w.justWrote(path, now)
+		now, err := w.file(in.fd, path, &stat, was)
 		if now.TwinTracks = twinTracks; err != nil {
 			w.fail(path, err)
 		} else {
 			w.see(path, now)
 		}
 	}
+}
+
+// file returns the record of a file that syncs, and reads it only if it has to.
+func (w *walk) file(dir int, path string, stat *unix.Stat_t, was record) (record, error) {
+	known := was.Kind == plan.File
+	if known && was.matches(stat) && !was.Racy {
+		return was, nil
+	}
+	w.hashed.Add(1)
+	if w.skimming && (!known || was.Unread()) {
+		return w.fileRecord(stat, plan.Hash{}, time.Time{}, was.Exec), nil
+	}
+	now, err := w.readChanged(dir, path, was)
+	_, name := plan.Split(path)
+	now.Placed = now.Placed || name == plan.OwnRules && w.justWrote(path, now)
+	return now, err
 }
 
 // readChanged keeps the content of a small file that was doubted, since that may have changed again by the time it is sent.
@@ -246,7 +247,12 @@ func (w *walk) enter(outer place, dir, name string, stat *unix.Stat_t, self reco
 	if in.rejudge = in.rejudge || outer.rejudge; dir != "" {
 		w.see(dir, self)
 	}
+	w.visitAll(in, names)
+	return nil
+}
 
+// visitAll visits a folder's names, and notes those that it no longer has.
+func (w *walk) visitAll(in place, names []string) {
 	stillThere := 0
 	for _, name := range names {
 		if _, known := in.known[name]; known {
@@ -254,46 +260,15 @@ func (w *walk) enter(outer place, dir, name string, stat *unix.Stat_t, self reco
 		}
 		w.visit(in, name)
 	}
-	if stillThere < len(in.known) {
-		slices.Sort(names)
-		for name := range in.known {
-			if _, listed := slices.BinarySearch(names, name); !listed {
-				w.see(plan.Join(dir, name), record{})
-			}
+	if stillThere == len(in.known) {
+		return
+	}
+	slices.Sort(names)
+	for name := range in.known {
+		if _, listed := slices.BinarySearch(names, name); !listed {
+			w.see(plan.Join(in.dir, name), record{})
 		}
 	}
-	return nil
-}
-
-func isCache(dir int) bool {
-	_, missing := nofollow.Lstat(dir, ignore.CacheTag)
-	return missing == nil
-}
-
-// readRules fails if a rule file cannot be read, since then anything might be ignored.
-func (w *walk) readRules(fd int, dir string, names []string) (files ignore.Files, err error) {
-	for _, name := range names {
-		switch name {
-		case ".git":
-			files.Exclude = ignore.Repository(filepath.Join(w.Root, dir)).Exclude()
-		case plan.GitRules:
-			files.Git, err = readRuleFile(fd, name)
-		case plan.OwnRules:
-			files.Own, err = readRuleFile(fd, name)
-		}
-		if err != nil && !nofollow.IsGone(err) {
-			return files, fmt.Errorf("%s: %s", name, err.Error())
-		}
-	}
-	return files, nil
-}
-
-func readRuleFile(dir int, name string) (string, error) {
-	content, err := nofollow.ReadFile(dir, name, maxRuleFile)
-	if errors.Is(err, unix.EFBIG) {
-		err = errors.New("it is larger than 8 MiB")
-	}
-	return string(content), err
 }
 
 func (w *walk) readLink(dir int, path, name string, twinTracks bool) {

@@ -3,10 +3,6 @@ package plan
 
 import (
 	"crypto/sha256"
-	"iter"
-	"maps"
-	"slices"
-	"strings"
 )
 
 // Kind is what is at a path. The values are stored, so new ones go last.
@@ -84,105 +80,4 @@ func IsRuleFile(name string) bool { return name == GitRules || name == OwnRules 
 type Change struct {
 	Path  string
 	Entry Entry
-}
-
-// Tree holds entries by folder and then by name. Paths are relative and use "/",
-// and the root is "".
-type Tree[T interface{ Is() Kind }] map[string]map[string]T
-
-// Split returns a path's folder and name.
-func Split(path string) (dir, name string) {
-	i := strings.LastIndexByte(path, '/')
-	return path[:max(i, 0)], path[i+1:]
-}
-
-// Parent returns a path's folder.
-func Parent(path string) string {
-	dir, _ := Split(path)
-	return dir
-}
-
-// Join is the reverse of Split.
-func Join(dir, name string) string {
-	if dir == "" {
-		return name
-	}
-	return dir + "/" + name
-}
-
-// Within reports whether path is top, or lies under it.
-func Within(path, top string) bool {
-	return top == "" || strings.HasPrefix(path, top) && (len(path) == len(top) || path[len(top)] == '/')
-}
-
-// WithinAny reports whether path is one of tops, or lies under one.
-func WithinAny(path string, tops map[string]bool) bool {
-	for !tops[path] && path != "" {
-		path = Parent(path)
-	}
-	return tops[path]
-}
-
-// Get returns the entry at path, or the zero one.
-func (t Tree[T]) Get(path string) T {
-	dir, name := Split(path)
-	return t[dir][name]
-}
-
-// Len counts the entries, at a cost that follows the folders.
-func (t Tree[T]) Len() (entries int) {
-	for _, children := range t {
-		entries += len(children)
-	}
-	return entries
-}
-
-// Set replaces the entry at path. Only a folder keeps what was under it.
-func (t Tree[T]) Set(path string, entry T) {
-	if entry.Is() != Dir {
-		t.prune(path)
-	}
-	dir, name := Split(path)
-	switch {
-	case entry.Is() == Absent:
-		delete(t[dir], name)
-	case t[dir] == nil:
-		t[strings.Clone(dir)] = map[string]T{strings.Clone(name): entry}
-	default:
-		// A copy, so that the name does not keep its whole path alive.
-		t[dir][strings.Clone(name)] = entry
-	}
-}
-
-func (t Tree[T]) prune(dir string) {
-	children := t[dir]
-	delete(t, dir)
-	for name, entry := range children {
-		if entry.Is() == Dir {
-			t.prune(Join(dir, name))
-		}
-	}
-}
-
-// Under yields all that lies under dir, each folder before its content.
-func (t Tree[T]) Under(dir string) iter.Seq2[string, T] {
-	return func(yield func(string, T) bool) { t.walk(dir, yield) }
-}
-
-func (t Tree[T]) walk(dir string, yield func(string, T) bool) bool {
-	for name, entry := range t[dir] {
-		path := Join(dir, name)
-		if !yield(path, entry) || entry.Is() == Dir && !t.walk(path, yield) {
-			return false
-		}
-	}
-	return true
-}
-
-// Tops returns, in order, the paths that lie under none of the others.
-func Tops(paths map[string]bool) []string {
-	if paths[""] {
-		return []string{""}
-	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(paths)), func(path string) bool { return WithinAny(Parent(path), paths) })
 }

@@ -1,6 +1,70 @@
 package plan
 
-import "maps"
+import (
+	"iter"
+	"maps"
+	"strings"
+)
+
+// Tree holds entries by folder and then by name. Paths are relative and use "/",
+// and the root is "".
+type Tree[T interface{ Is() Kind }] map[string]map[string]T
+
+// Get returns the entry at path, or the zero one.
+func (t Tree[T]) Get(path string) T {
+	dir, name := Split(path)
+	return t[dir][name]
+}
+
+// Len counts the entries, at a cost that follows the folders.
+func (t Tree[T]) Len() (entries int) {
+	for _, children := range t {
+		entries += len(children)
+	}
+	return entries
+}
+
+// Set replaces the entry at path. Only a folder keeps what was under it.
+func (t Tree[T]) Set(path string, entry T) {
+	if entry.Is() != Dir {
+		t.prune(path)
+	}
+	dir, name := Split(path)
+	switch {
+	case entry.Is() == Absent:
+		delete(t[dir], name)
+	case t[dir] == nil:
+		t[strings.Clone(dir)] = map[string]T{strings.Clone(name): entry}
+	default:
+		// A copy, so that the name does not keep its whole path alive.
+		t[dir][strings.Clone(name)] = entry
+	}
+}
+
+func (t Tree[T]) prune(dir string) {
+	children := t[dir]
+	delete(t, dir)
+	for name, entry := range children {
+		if entry.Is() == Dir {
+			t.prune(Join(dir, name))
+		}
+	}
+}
+
+// Under yields all that lies under dir, each folder before its content.
+func (t Tree[T]) Under(dir string) iter.Seq2[string, T] {
+	return func(yield func(string, T) bool) { t.walk(dir, yield) }
+}
+
+func (t Tree[T]) walk(dir string, yield func(string, T) bool) bool {
+	for name, entry := range t[dir] {
+		path := Join(dir, name)
+		if !yield(path, entry) || entry.Is() == Dir && !t.walk(path, yield) {
+			return false
+		}
+	}
+	return true
+}
 
 // Trees is all that a plan is made from.
 type Trees struct {

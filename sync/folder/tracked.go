@@ -1,0 +1,91 @@
+package folder
+
+import (
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"ibeji/sync/ignore"
+	"ibeji/sync/plan"
+)
+
+func (f *Folder) repository(dir string) ignore.Repository {
+	return ignore.Repository(filepath.Join(f.Root, dir))
+}
+
+// refreshTracked asks git again if it has reason to, and reports whether own changed.
+func (f *Folder) refreshTracked() bool {
+	r := &f.rules
+	for dir, stamp := range r.repositories {
+		if now := f.repository(dir).Stamp(); now != stamp {
+			r.repositories[dir], r.relist = now, true
+		}
+	}
+	if !r.relist {
+		return false
+	}
+	r.relist = false
+	own := map[string]bool{}
+	for dir := range r.repositories {
+		tracked, err := f.repository(dir).Tracked()
+		if err != nil {
+			slog.Warn("listing the files that git tracks", "folder", f.repository(dir), "error", err)
+		}
+		for _, inner := range tracked {
+			// One that syncs, and not by grace of being tracked, needs no second look.
+			path := plan.Join(dir, inner)
+			if seen := f.index.Get(path); seen.Syncs() && !seen.TwinTracks && !r.own[path] {
+				continue
+			}
+			if r.scopeOf(plan.Parent(path)).Judge(path, false) == ignore.UnlessTracked {
+				addWithFolders(own, path)
+			}
+		}
+	}
+	changed := !maps.Equal(own, r.own)
+	r.own = own
+	return changed
+}
+
+func addWithFolders(set map[string]bool, path string) {
+	for ; path != ""; path = plan.Parent(path) {
+		set[path] = true
+	}
+}
+
+// Tracked returns the paths that sync here although the twin's rules would ignore
+// them: those that git tracks, and those let in by a .gitignore that does not sync.
+func (f *Folder) Tracked() []string {
+	tracked := slices.Collect(maps.Keys(f.rules.own))
+	for dir, scope := range f.rules.scopes {
+		if f.index[dir][plan.GitRules].Kind != plan.Ignored || !scope.BringsBack() {
+			continue
+		}
+		for path, seen := range f.index.Under(dir) {
+			if seen.Syncs() && !seen.TwinTracks && scope.Outer().Judge(path, seen.Kind == plan.Dir) == ignore.UnlessTracked {
+				tracked = append(tracked, path)
+			}
+		}
+	}
+	slices.Sort(tracked)
+	return slices.Compact(tracked)
+}
+
+// SetTwinTracked takes the twin's Tracked, and reports whether it needs a scan.
+func (f *Folder) SetTwinTracked(tracked []string) bool {
+	twins := map[string]bool{}
+	for _, path := range tracked {
+		twins[path] = true
+	}
+	if maps.Equal(twins, f.rules.twins) {
+		return false
+	}
+	f.rules.twins, f.rules.rejudge, f.rules.fromTwin = twins, true, true
+	return true
+}
+
+// excludeChanged finds an edit inside .git, which is not watched.
+func (f *Folder) excludeChanged(dir string) bool {
+	return f.rules.scopes[dir].Exclude() != f.repository(dir).Exclude()
+}
