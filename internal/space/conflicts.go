@@ -5,14 +5,12 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 
 	"github.com/rogpeppe/go-internal/diff"
 
 	"ibeji/internal/api"
-	spacesync "ibeji/sync"
 	"ibeji/sync/folder"
 	"ibeji/sync/plan"
 )
@@ -31,37 +29,6 @@ func (s *Space) conflictCopies() []string {
 		_, missing := os.Lstat(filepath.Join(string(s.Root), original))
 		return missing != nil && !plan.IsFrom(aside, s.machines()[plan.Replica])
 	})
-}
-
-// pick returns the items that a request's paths name, or all if it has none.
-func pick[Item any](items []Item, request api.SpaceRequest, pathsOf func(Item) []api.Raw, missing func(api.Raw) error) ([]Item, error) {
-	if len(request.Paths) == 0 {
-		return items, nil
-	}
-	wanted := make([]bool, len(items))
-	for _, given := range request.Paths {
-		found := false
-		for _, top := range []string{path.Join(string(request.From), string(given)), path.Clean(string(given))} {
-			for i := 0; i < len(items); i++ {
-				if slices.ContainsFunc(pathsOf(items[i]), func(own api.Raw) bool { return top == "." || plan.Within(string(own), top) }) {
-					wanted[i], found = true, true
-				}
-			}
-			if found {
-				break
-			}
-		}
-		if !found {
-			return nil, missing(given)
-		}
-	}
-	picked := []Item{}
-	for i, item := range items {
-		if wanted[i] {
-			picked = append(picked, item)
-		}
-	}
-	return picked, nil
 }
 
 // Conflicts lists the open conflicts that a request names.
@@ -136,14 +103,4 @@ func (s *Space) resolve(ctx context.Context, conflicts []api.Conflict, act func(
 	}
 	s.CatchUp(ctx)
 	return err
-}
-
-// CatchUp waits a little for a space that is connected, and reports nothing: what
-// is not in sync shows in its state.
-func (s *Space) CatchUp(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, tellTime)
-	defer cancel()
-	if session, _, _ := s.current(); session != nil {
-		_ = session.Barrier(ctx, spacesync.Wait{})
-	}
 }

@@ -2,6 +2,7 @@ package space
 
 import (
 	"fmt"
+	"io/fs"
 	"sync"
 
 	"ibeji/internal/api"
@@ -26,27 +27,20 @@ func (s *Space) activity() (*trace.Log, error) {
 }
 
 func (f *feed) close() {
-	if f.once.Do(func() { f.err = errReplaced }); f.err == nil {
+	if f.once.Do(func() { f.err = fs.ErrClosed }); f.err == nil {
 		f.log.Close()
 	}
 }
 
 func (s *Space) log(on plan.Side, steps []plan.Step) {
+	s.announceConflicts(steps)
 	log, err := s.activity()
 	if err != nil {
 		return
 	}
 	machine, moved := s.machines()[on], map[string]bool{}
-	var conflicts api.Some
 	for _, step := range steps {
-		if moved[step.From] = true; step.Aside != "" {
-			conflicts.Add(step.Path)
-		}
-	}
-	if conflicts.Count > 0 {
-		s.manager.Events.Publish(api.Event{Kind: api.Announced, News: &api.News{
-			Title: text.Counted(conflicts.Count, "new conflict") + " in " + s.Name, Text: conflicts.Brief().String() + " changed on both machines, and both versions are kept",
-		}})
+		moved[step.From] = true
 	}
 	for i, step := range steps {
 		entry := api.Entry{Device: machine, Op: "updated", Request: step.Path}
@@ -67,6 +61,20 @@ func (s *Space) log(on plan.Side, steps []plan.Step) {
 		}
 		entry.Request = text.Visible(text.Shorten(entry.Request, 1024))
 		log.Record(entry)
+	}
+}
+
+func (s *Space) announceConflicts(steps []plan.Step) {
+	var conflicts api.Some
+	for _, step := range steps {
+		if step.Aside != "" {
+			conflicts.Add(step.Path)
+		}
+	}
+	if conflicts.Count > 0 {
+		s.manager.Events.Publish(api.Event{Kind: api.Announced, News: &api.News{
+			Title: text.Counted(conflicts.Count, "new conflict") + " in " + s.Name, Text: conflicts.Brief().String() + " changed on both machines, and both versions are kept",
+		}})
 	}
 }
 

@@ -24,7 +24,6 @@ const (
 	firstPause, longestPause = 100 * time.Millisecond, 30 * time.Second
 	// connectTime is how long a replica waits for a master that it has woken.
 	connectTime = 10 * time.Second
-	pruneEvery  = time.Minute
 )
 
 // Use is what the twin's part in a space needs of the gate.

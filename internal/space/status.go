@@ -1,18 +1,14 @@
 package space
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
-	"time"
 
 	"ibeji/internal/api"
 	"ibeji/sync/folder"
 	"ibeji/sync/watch"
 )
-
-const refreshTime = 500 * time.Millisecond
 
 func (s *Space) opened() *folder.Folder {
 	s.manager.mu.Lock()
@@ -71,13 +67,6 @@ func stateWithout(problem error) api.SpaceState {
 	default:
 		return api.SyncHalted
 	}
-}
-
-// Refresh gives a space a moment to catch up, or to connect, before its status is shown.
-func (s *Space) Refresh(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, refreshTime)
-	defer cancel()
-	_ = s.passBarrier(ctx, Wait{})
 }
 
 func (s *Space) transferring() bool {

@@ -12,8 +12,11 @@ import (
 	"ibeji/sync/trash"
 )
 
-// burstGap parts one delete from the one before.
-const burstGap = 5 * time.Second
+const (
+	pruneEvery = time.Minute
+	// burstGap parts one delete from the one before.
+	burstGap = 5 * time.Second
+)
 
 func (s *Space) trash() trash.Trash { return trash.Trash(s.statePath("trash")) }
 
@@ -85,7 +88,7 @@ func (s *Space) toRestore(versions []api.Trashed, request api.SpaceRequest) (pic
 	seen := map[api.Raw]bool{}
 	for _, version := range versions {
 		named := request.Version != "" || slices.ContainsFunc(request.Paths, func(given api.Raw) bool {
-			return version.Path == api.Raw(path.Clean(string(given))) || version.Path == api.Raw(path.Join(string(request.From), string(given)))
+			return slices.Contains(readings(request, given), string(version.Path))
 		})
 		_, missing := os.Lstat(path.Join(string(s.Root), string(version.Path)))
 		inBurst := missing != nil && !version.Replaced && (burst.IsZero() || burst.Sub(version.Time) < burstGap)
