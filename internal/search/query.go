@@ -55,17 +55,25 @@ func Compile(request api.SearchRequest) (*Query, error) {
 	if request.Literal {
 		pattern = regexp.QuoteMeta(pattern)
 	}
-	if err := q.compile(pattern); err == nil && !request.Names && slices.ContainsFunc(q.program.Inst, isLineBreak) {
+	if err := q.compile(pattern); err != nil {
+		return nil, explain(err)
+	}
+	if !request.Names && slices.ContainsFunc(q.program.Inst, isLineBreak) {
 		return nil, api.Errorf(api.Usage, "the pattern holds a line break, and each line is searched by itself").Hintf("search for one of its lines, with -C to see those about it")
-	} else if err == errComplex {
-		return nil, err
-	} else if err != nil {
-		if malformed, ok := errors.AsType[*syntax.Error](err); ok {
-			err = errors.New(malformed.Code.String() + ": " + malformed.Expr)
-		}
-		return nil, api.Errorf(api.Usage, "the pattern is not a regular expression: %v", err).Hintf("-F takes it as plain text, and --glob picks files by wildcards")
 	}
 	return q, nil
+}
+
+// explain words a failure to compile a pattern.
+func explain(err error) error {
+	if err == errComplex {
+		return err
+	}
+	why := err.Error()
+	if malformed, ok := errors.AsType[*syntax.Error](err); ok {
+		why = malformed.Code.String() + ": " + malformed.Expr
+	}
+	return api.Errorf(api.Usage, "the pattern is not a regular expression: %s", why).Hintf("-F takes it as plain text, and --glob picks files by wildcards")
 }
 
 // stepsOf is about how many instructions a pattern compiles to.

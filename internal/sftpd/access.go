@@ -148,13 +148,13 @@ func (s *session) widen(u use, asked *scope) place.Place {
 	// git writes all over its own folder, and then in the one above.
 	if top := u.at; top.InGit() {
 		for top.InGit() {
-			top = s.places.Find(filepath.Dir(top.Path)).AsFolder()
+			top = top.Parent()
 		}
 		if top.Class == place.Open && !top.IsHome() {
 			return top
 		}
 	}
-	switch folder := s.places.Find(filepath.Dir(u.at.Path)).AsFolder(); {
+	switch folder := u.at.Parent(); {
 	case u.isFolder:
 		asked.exact = u.at.Class != place.Open && u.at.Leads()
 		return u.at

@@ -3,7 +3,6 @@ package sftpd
 import (
 	"io"
 	"io/fs"
-	"os/user"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -35,7 +34,7 @@ func (s *session) Lstat(r *sftp.Request) (sftp.ListerAt, error) {
 // follow returns what a path leads to, and the folder that that is in.
 func (s *session) follow(path string) (at, folder place.Place) {
 	at = s.places.Find(path)
-	return at, s.places.Find(filepath.Dir(at.Path)).AsFolder()
+	return at, at.Parent()
 }
 
 func (s *session) look(at, folder place.Place) (stat unix.Stat_t, err error) {
@@ -67,10 +66,11 @@ func (s *session) Readlink(path string) (target string, err error) {
 	if _, err := s.look(at, folder); err != nil {
 		return "", err
 	}
-	return target, at.In(func(dir int, name string) (err error) {
+	err = at.In(func(dir int, name string) (err error) {
 		target, err = nofollow.ReadLink(dir, name)
 		return err
 	})
+	return target, err
 }
 
 // StatVFS describes a path's disk.
@@ -85,95 +85,6 @@ func (s *session) StatVFS(r *sftp.Request) (*sftp.StatVFS, error) {
 		Bsize: uint64(disk.Bsize), Frsize: uint64(disk.Bsize), Blocks: disk.Blocks, Bfree: disk.Bfree, Bavail: disk.Bavail,
 		Files: disk.Files, Ffree: disk.Ffree, Favail: disk.Ffree, Namemax: 255,
 	}, err
-}
-
-func (s *session) list(at place.Place) (sftp.ListerAt, error) {
-	if err := s.allow(use{at: at, verb: "list", isFolder: true}); err != nil {
-		return nil, err
-	}
-	if at.Class == place.Open && !at.IsHome() && s.listedAbove(at) == "" {
-		s.listed = append(s.listed, at.Path)
-	}
-	dir, err := at.Open(unix.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	names, err := nofollow.List(int(dir))
-	if err == nil {
-		err = s.holdListing(len(names))
-	}
-	if err != nil {
-		return nil, err
-	}
-	listed := listing{session: s, counted: len(names)}
-	for _, name := range append([]string{".", ".."}, names...) {
-		if stat, gone := nofollow.Lstat(int(dir), name); gone == nil {
-			listed.infos = append(listed.infos, info{name, stat})
-		}
-	}
-	return listed, nil
-}
-
-// No more folders are opened while maxListed entries wait behind a session's handles.
-const maxListed = 1 << 18
-
-// listing is behind a folder's handle.
-type listing struct {
-	infos
-	session *session
-	counted int
-}
-
-func (s *session) holdListing(entries int) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.listings >= maxOpen || s.entries >= maxListed {
-		return unix.EMFILE
-	}
-	s.listings, s.entries = s.listings+1, s.entries+entries
-	return nil
-}
-
-func (l listing) Close() error {
-	l.session.mu.Lock()
-	defer l.session.mu.Unlock()
-	l.session.listings--
-	l.session.entries -= l.counted
-	return nil
-}
-
-// LookupUserName names an owner in a long listing.
-func (s *session) LookupUserName(id string) string {
-	return s.nameOf("user", id, func() (string, error) {
-		account, err := user.LookupId(id)
-		if err != nil {
-			return "", err
-		}
-		return account.Username, nil
-	})
-}
-
-// LookupGroupName names a group in a long listing.
-func (s *session) LookupGroupName(id string) string {
-	return s.nameOf("group", id, func() (string, error) {
-		group, err := user.LookupGroupId(id)
-		if err != nil {
-			return "", err
-		}
-		return group.Name, nil
-	})
-}
-
-func (s *session) nameOf(kind, id string, lookUp func() (string, error)) string {
-	if _, known := s.names[kind+id]; !known {
-		name, err := lookUp()
-		if err != nil {
-			name = id
-		}
-		s.names[kind+id] = name
-	}
-	return s.names[kind+id]
 }
 
 type infos []fs.FileInfo

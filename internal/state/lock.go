@@ -55,6 +55,7 @@ func (d Dir) Lock() (*Lock, error) {
 }
 
 // Become turns this process into another daemon, and holds the lock throughout so that no third can start.
+// The successor has to keep the descriptor from its children, as host.KeepDescriptorsPrivate does.
 func (l *Lock) Become(executable string, args []string) error {
 	if _, err := unix.FcntlInt(l.file.Fd(), unix.F_SETFD, 0); err != nil {
 		return err

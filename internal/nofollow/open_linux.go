@@ -2,6 +2,7 @@ package nofollow
 
 import "golang.org/x/sys/unix"
 
+// searchOnly opens a folder just to find names in it.
 const searchOnly = unix.O_PATH
 
 // openAtOnce has the kernel refuse every symlink on the way, which takes Linux 5.6.
