@@ -16,15 +16,9 @@ import (
 // sendMail takes Shoutrrr's form of URL. Shoutrrr's own sender runs templates, which
 // keeps the linker from dropping any method, and so adds 3 MB to every process.
 func sendMail(address url.URL, message string) error {
-	option := func(names ...string) (value string) {
-		for _, name := range names {
-			value = cmp.Or(value, address.Query().Get(name))
-		}
-		return value
-	}
-	from, to := option("from", "fromaddress"), option("to", "toaddresses")
+	from, to := correspondents(address)
 	if from == "" || to == "" {
-		return errors.New("it needs ?from=ADDRESS&to=ADDRESS")
+		return errors.New("it needs the options \"from\" and \"to\", each with an address")
 	}
 	client, err := dialMail(address)
 	if err != nil {
@@ -46,6 +40,16 @@ func sendMail(address url.URL, message string) error {
 	fmt.Fprintf(body, "From: %s\nTo: %s\nDate: %s\nSubject: %s\nContent-Type: text/plain; charset=utf-8\n\n%s\n",
 		from, to, time.Now().Format(time.RFC1123Z), mime.QEncoding.Encode("utf-8", subject), message)
 	return body.Close()
+}
+
+func correspondents(address url.URL) (from, to string) {
+	// A plus belongs to an address here, and does not stand for a space.
+	address.RawQuery = strings.ReplaceAll(address.RawQuery, "+", "%2B")
+	options := map[string]string{}
+	for name, values := range address.Query() {
+		options[strings.ToLower(name)] = values[0]
+	}
+	return cmp.Or(options["from"], options["fromaddress"]), cmp.Or(options["to"], options["toaddresses"])
 }
 
 // dialMail sends a password only over TLS, or to this machine.

@@ -102,15 +102,20 @@ func (p *Pusher) Listen(ctx context.Context, events *event.Hub) (run func()) {
 }
 
 func (p *Pusher) sendEach(ctx context.Context, queue <-chan due) {
-	var last string
-	var lastAt time.Time
+	// For each URL, so that one which fails is tried again without the others.
+	last, lastAt := make([]string, len(p.URLs)), make([]time.Time, len(p.URLs))
 	for next := range queue {
 		if !api.Sleep(ctx, time.Until(next.at)) {
 			return
 		}
+		if !p.stillHolds(next.Event) {
+			continue
+		}
 		message := headline(next.Event)
-		if p.stillHolds(next.Event) && (message != last || time.Since(lastAt) > repeatTime) && p.send(ctx, message) == nil {
-			last, lastAt = message, time.Now()
+		for i := range p.URLs {
+			if (message != last[i] || time.Since(lastAt[i]) > repeatTime) && p.send(ctx, i, message) == nil {
+				last[i], lastAt[i] = message, time.Now()
+			}
 		}
 	}
 }
@@ -123,20 +128,24 @@ func (p *Pusher) stillHolds(event api.Event) bool {
 func (p *Pusher) Test(ctx context.Context) error {
 	if len(p.URLs) == 0 {
 		return api.Errorf(api.NotFound, "no notifications are set up").Hintf(`put push = ["ntfy://HOST/TOPIC"] in config.toml, and run ` + "`ibeji daemon --stop`")
-	} else if err := p.send(ctx, "notifications work"); err != nil {
+	}
+	var err error
+	for i := range p.URLs {
+		err = errors.Join(err, p.send(ctx, i, "notifications work"))
+	}
+	if err != nil {
 		return api.Errorf(api.Failed, "%v", err).Hintf("check that URL in config.toml, and run `ibeji daemon --stop` after a change")
 	}
 	return nil
 }
 
-func (p *Pusher) send(ctx context.Context, headline string) (err error) {
+// send goes to one of the URLs, which its error names by number.
+func (p *Pusher) send(ctx context.Context, i int, headline string) error {
 	message := strings.TrimSpace("ibeji on " + p.Machine + ": " + headline + "\n" + p.Link())
-	for i, address := range p.URLs {
-		if failure := sendTo(ctx, address.URL, message); failure != nil {
-			failure = fmt.Errorf("URL %d (%s): %s", i+1, address.Scheme, trace.Clean(withoutURL(failure).Error()))
-			slog.Warn("sending a notification", "error", failure)
-			err = errors.Join(err, failure)
-		}
+	err := sendTo(ctx, p.URLs[i].URL, message)
+	if err != nil {
+		err = fmt.Errorf("URL %d (%s): %s", i+1, p.URLs[i].Scheme, trace.Clean(withoutURL(err).Error()))
+		slog.Warn("sending a notification", "error", err)
 	}
 	return err
 }

@@ -2,10 +2,14 @@ package push
 
 import (
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"net/textproto"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"ibeji/internal/api"
 	"ibeji/internal/state"
 )
 
@@ -41,13 +45,13 @@ func TestMail(t *testing.T) {
 		_ = conn.PrintfLine("250 ok")
 	}()
 	var address state.PushURL
-	_ = address.UnmarshalText([]byte("smtp://me:word@" + listener.Addr().String() + "/?from=a@example.test&to=b@example.test,c@example.test"))
+	_ = address.UnmarshalText([]byte("smtp://me:word@" + listener.Addr().String() + "/?from=a@example.test&toAddresses=b@example.test,c+ibeji@example.test"))
 	pusher := Pusher{Machine: "desktop", URLs: []state.PushURL{address}, Link: func() string { return "https://10.0.0.2:7750/" }}
 	if err := pusher.Test(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	got := <-heard
-	for _, want := range []string{"AUTH PLAIN", "RCPT TO:<c@example.test>", "Subject: ibeji on desktop: notifications work", "\nhttps://10.0.0.2:7750/"} {
+	for _, want := range []string{"AUTH PLAIN", "RCPT TO:<c+ibeji@example.test>", "Subject: ibeji on desktop: notifications work", "\nhttps://10.0.0.2:7750/"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in:\n%s", want, got)
 		}
@@ -55,5 +59,28 @@ func TestMail(t *testing.T) {
 	listener.Close()
 	if err := pusher.Test(t.Context()); err == nil || strings.Contains(err.Error(), "word") {
 		t.Errorf("with no server it gave %v", err)
+	}
+}
+
+func TestABrokenURLCausesNoRepeatsAtAnother(t *testing.T) {
+	var heard atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		heard.Add(1)
+		_, _ = w.Write([]byte("{}"))
+	}))
+	defer server.Close()
+	pusher := Pusher{Machine: "desktop", URLs: make([]state.PushURL, 2), Link: func() string { return "" }}
+	for i, spelled := range []string{"smtp://127.0.0.1/", "ntfy://" + server.Listener.Addr().String() + "/topic?scheme=http"} {
+		if err := pusher.URLs[i].UnmarshalText([]byte(spelled)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	queue := make(chan due, 3)
+	for range cap(queue) {
+		queue <- due{Event: api.Event{Kind: api.JobEnded, Job: &api.Job{ID: "one", Exit: &api.Exit{}}}}
+	}
+	close(queue)
+	if pusher.sendEach(t.Context(), queue); heard.Load() != 1 {
+		t.Errorf("the same message came %d times", heard.Load())
 	}
 }
