@@ -5,12 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -141,34 +137,4 @@ func printingLike(want string, command func() *exec.Cmd, normal func(string) str
 		}
 		return took, nil
 	}
-}
-
-// cpuTime adds up what the scheduler has given each of a process's threads.
-func cpuTime(process *os.Process) (total time.Duration) {
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", process.Pid))
-	for _, thread := range threads {
-		var used time.Duration
-		stats, _ := os.ReadFile(thread)
-		_, _ = fmt.Sscan(string(stats), &used)
-		total += used
-	}
-	return total
-}
-
-var residentLine, peakLine = regexp.MustCompile(`VmRSS:\s+(\d+) kB`), regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
-
-// memoryMB is the memory of the largest of the processes, program text included.
-func memoryMB(line *regexp.Regexp, processes ...*os.Process) (largest float64, err error) {
-	for _, process := range processes {
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid))
-		if err != nil {
-			return 0, err
-		}
-		kilobytes, err := strconv.ParseFloat(string(line.FindSubmatch(status)[1]), 64)
-		if err != nil {
-			return 0, err
-		}
-		largest = max(largest, kilobytes*1024/1e6)
-	}
-	return largest, nil
 }

@@ -5,17 +5,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
 
-	"ibeji/internal/api"
 	"ibeji/internal/text"
 )
 
 const (
 	gibibyte = "head -c 1073741824 /dev/zero"
 	counted  = "1073741824\n"
-	// settleTime is how long a daemon is left alone before it counts as idle.
-	settleTime = 15 * time.Second
 )
 
 func (l *lab) runs(ctx context.Context, want string, command ...string) trial {
@@ -37,16 +33,6 @@ func (l *lab) runLine(command string) string {
 
 func (l *lab) sshLine(command string) string {
 	return "ssh " + text.Join(append(l.sshOptions(), "desktop", command))
-}
-
-func idleMemory(ctx context.Context, l *lab) (result, error) {
-	for range 200 {
-		if _, err := l.runs(ctx, "", "true")(); err != nil {
-			return result{}, err
-		}
-	}
-	used, err := l.idleMB()
-	return result{ours: single(used, "MB")}, err
 }
 
 func runTrue(ctx context.Context, l *lab) (result, error) {
@@ -71,24 +57,4 @@ func runBulkOut(ctx context.Context, l *lab) (result, error) {
 
 func runBulkIn(ctx context.Context, l *lab) (result, error) {
 	return l.compare(5, l.pipeline(ctx, counted, gibibyte+" | "+l.runLine("wc -c")), "ssh, ControlMaster", l.pipeline(ctx, counted, gibibyte+" | "+l.sshLine("wc -c")))
-}
-
-// stockSSH times one ssh client against ibeji's server and against OpenSSH's.
-func stockSSH(ctx context.Context, l *lab, rounds int, want, rest string) (result, error) {
-	setup, err := api.SSHConfig.Call(ctx, l.laptop.Client(), api.None{})
-	if err != nil {
-		return result{}, err
-	}
-	through := func(config string) trial {
-		return l.pipeline(ctx, want, "ssh -oControlPath=none -F "+text.Quote(config)+" desktop "+rest)
-	}
-	return l.compare(rounds, through(setup.Path), openSSH, through(l.path("ssh_config")))
-}
-
-func stockSSHConnect(ctx context.Context, l *lab) (result, error) {
-	return stockSSH(ctx, l, 30, "", "true")
-}
-
-func stockSSHBulk(ctx context.Context, l *lab) (result, error) {
-	return stockSSH(ctx, l, 5, counted, gibibyte+" | wc -c")
 }

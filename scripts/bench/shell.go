@@ -4,17 +4,12 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"sync"
 	"time"
 
 	"github.com/creack/pty"
-
-	"ibeji/internal/api"
-	"ibeji/internal/host"
 )
 
 const (
@@ -91,21 +86,4 @@ func keystrokeEchoDuringCopy(ctx context.Context, l *lab) (result, error) {
 	busy, busyErr := l.sample(70, key)
 	copying.Wait()
 	return result{ours: busy[0], peer: "the same, idle", theirs: idle[0]}, errors.Join(err, busyErr, copyErr)
-}
-
-var privateLine = regexp.MustCompile(`RssAnon:\s+(\d+) kB`)
-
-// idleShellMemory is its holder's. The program's own text is shared with the daemon.
-func idleShellMemory(ctx context.Context, l *lab) (result, error) {
-	if _, err := l.typingInShell(ctx); err != nil {
-		return result{}, err
-	}
-	jobs, err := api.Jobs.Call(ctx, l.laptop.Client(), api.JobsRequest{})
-	if err != nil {
-		return result{}, err
-	}
-	holder := &os.Process{Pid: host.Lineage(jobs[0].PID)[1]}
-	private, err := memoryMB(privateLine, holder)
-	resident, residentErr := memoryMB(residentLine, holder)
-	return result{text: fmt.Sprintf("%.3g MB of its own; %.3g MB resident", private, resident)}, errors.Join(err, residentErr)
 }

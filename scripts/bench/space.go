@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -173,64 +172,4 @@ func saveDuringLargeFile(ctx context.Context, l *lab) (result, error) {
 			return took, errors.Join(err, until(ctx, "the large file", arrived), shell(ctx, `cmp "$1/$3" "$2/$3"`, here, there, name))
 		}
 	})
-}
-
-func (l *lab) idleMB() (float64, error) {
-	time.Sleep(settleTime)
-	return memoryMB(residentLine, l.laptop.Process(), l.desktop.Process())
-}
-
-func idleMemoryShared(ctx context.Context, l *lab) (result, error) {
-	if _, err := l.share(ctx, goTree); err != nil {
-		return result{}, err
-	}
-	used, err := l.idleMB()
-	return result{ours: single(used, "MB")}, err
-}
-
-// idleCPUShared watches for long enough to take in one of the slow rescans.
-func idleCPUShared(ctx context.Context, l *lab) (result, error) {
-	if _, err := l.share(ctx, goTree); err != nil {
-		return result{}, err
-	}
-	const span = time.Minute
-	time.Sleep(settleTime)
-	before := [2]time.Duration{cpuTime(l.laptop.Process()), cpuTime(l.desktop.Process())}
-	time.Sleep(span)
-	used := max(cpuTime(l.laptop.Process())-before[0], cpuTime(l.desktop.Process())-before[1])
-	return result{ours: single(100*used.Seconds()/span.Seconds(), "% of a core")}, nil
-}
-
-// tenfold gives each cost for ten trees, as a multiple of that for one.
-func tenfold(ctx context.Context, l *lab) (result, error) {
-	var costs [2][3]float64
-	for i, copies := range []int{1, 10} {
-		if _, err := l.inLab(ctx, func(ctx context.Context, l *lab) (_ result, err error) {
-			costs[i], err = l.costs(ctx, copies)
-			return result{}, err
-		}); err != nil {
-			return result{}, err
-		}
-	}
-	var parts []string
-	for n, name := range []string{"first sync %.3g s (%.1f×)", "edit, then run %.3g ms (%.2f×)", "memory %.3g MB (%.1f×)"} {
-		parts = append(parts, fmt.Sprintf(name, costs[1][n], costs[1][n]/costs[0][n]))
-	}
-	return result{text: strings.Join(parts, "; ")}, nil
-}
-
-func (l *lab) costs(ctx context.Context, copies int) ([3]float64, error) {
-	tree, err := l.plant(ctx, l.laptop, goTree)
-	if err == nil {
-		err = shell(ctx, `for i in $(seq 2 "$3"); do cp -r "$1" "$2/copy$i" || exit; done; sync`, filepath.Join(l.inputs, goTree.name), tree, fmt.Sprint(copies))
-	}
-	if err != nil {
-		return [3]float64{}, err
-	}
-	err = l.addSpace(ctx, tree)
-	memory, memoryErr := l.idleMB()
-	edits, editErr := l.sample(100, l.editThenRun(ctx, tree))
-	_, removeErr := api.RemoveSpace.Call(ctx, l.laptop.Client(), api.SpaceRequest{Name: "tree"})
-	first, firstErr := l.sample(5, l.addsSpace(ctx, tree))
-	return [3]float64{first[0].median / 1000, edits[0].median, memory}, errors.Join(err, memoryErr, editErr, removeErr, firstErr)
 }

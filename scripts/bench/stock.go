@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"ibeji/internal/api"
+	"ibeji/internal/text"
 )
 
 const openSSH = "OpenSSH's sshd"
@@ -67,4 +68,24 @@ func stockList(ctx context.Context, l *lab) (result, error) {
 		return printingLike(string(want), func() *exec.Cmd { return client(folder, "") }, modesAndNames)
 	}
 	return l.compare(9, listing(ours), openSSH, listing(theirs))
+}
+
+// stockSSH times one ssh client against ibeji's server and against OpenSSH's.
+func stockSSH(ctx context.Context, l *lab, rounds int, want, rest string) (result, error) {
+	setup, err := api.SSHConfig.Call(ctx, l.laptop.Client(), api.None{})
+	if err != nil {
+		return result{}, err
+	}
+	through := func(config string) trial {
+		return l.pipeline(ctx, want, "ssh -oControlPath=none -F "+text.Quote(config)+" desktop "+rest)
+	}
+	return l.compare(rounds, through(setup.Path), openSSH, through(l.path("ssh_config")))
+}
+
+func stockSSHConnect(ctx context.Context, l *lab) (result, error) {
+	return stockSSH(ctx, l, 30, "", "true")
+}
+
+func stockSSHBulk(ctx context.Context, l *lab) (result, error) {
+	return stockSSH(ctx, l, 5, counted, gibibyte+" | wc -c")
 }
