@@ -8,16 +8,12 @@ import (
 	"os/exec"
 	"strings"
 	"syscall"
-	"time"
 
 	"ibeji/internal/api"
 	"ibeji/internal/autostart"
 	"ibeji/internal/host"
 	"ibeji/internal/text"
 )
-
-// answerTime is how long a daemon may be silent before it counts as stuck.
-const answerTime = 5 * time.Second
 
 // check returns a finding, and the way to mend it if ibeji can.
 type check func(context.Context) (api.Finding, mend)
@@ -86,10 +82,8 @@ func (m Machine) checkDaemon(ctx context.Context) (api.Finding, mend) {
 	if _, err := m.Dir.LoadConfig(); err != nil {
 		return api.FindingOf("", err), nil
 	}
-	if m.Dir.Locked() {
-		if _, there := m.awaitAnswer(ctx); !there {
-			return api.FindingOf("", m.stuck()), nil
-		}
+	if err := m.stuck(ctx); err != nil {
+		return api.FindingOf("", err), nil
 	}
 	daemon, err := api.Status.Call(ctx, m.Client, api.None{})
 	if err != nil {
@@ -116,12 +110,6 @@ func newer(path, than string) bool {
 	one, err := os.Stat(path)
 	other, otherErr := os.Stat(than)
 	return err == nil && otherErr == nil && one.ModTime().After(other.ModTime())
-}
-
-func (m Machine) awaitAnswer(ctx context.Context) (api.Daemon, bool) {
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
-	defer cancel()
-	return m.awaitDaemon(ctx, func(api.Daemon) bool { return true })
 }
 
 func (m Machine) checkService(ctx context.Context) (api.Finding, mend) {

@@ -3,6 +3,7 @@ package setup
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 
@@ -76,10 +77,8 @@ func (m Machine) Uninstall(deleteData bool) (steps []Step) {
 
 // unpair starts the daemon if it has to, so that the twin is told. One that cannot start is no reason to stay.
 func (m Machine) unpair(ctx context.Context) error {
-	if m.Dir.Locked() {
-		if _, there := m.awaitAnswer(ctx); !there {
-			return m.stuck()
-		}
+	if err := m.stuck(ctx); err != nil {
+		return err
 	}
 	// This waits a moment for the link.
 	_, err := api.Devices.Call(ctx, m.Client, api.None{})
@@ -103,4 +102,9 @@ func (m Machine) ifOurs(change userfile.Change) userfile.Change {
 		}
 		return change(content)
 	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
