@@ -3,9 +3,6 @@ package cockpit
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -20,32 +17,7 @@ const (
 	usualShare, longestShare = time.Hour, 7 * day
 	usualViewers, maxViewers = 3, 50
 	maxVisitors              = 100
-	// maxStays is for one phone.
-	maxStays = 32
 )
-
-// secret is what is kept of a token.
-type secret struct {
-	Hash  []byte    `json:"hash"`
-	Until time.Time `json:"until,omitzero"`
-}
-
-// newSecret lasts for ever if given no span. It goes by the wall clock, which runs during sleep.
-func newSecret(span time.Duration) (token string, kept secret) {
-	token = rand.Text()
-	hash := sha256.Sum256([]byte(token))
-	if kept.Hash = hash[:]; span > 0 {
-		kept.Until = time.Now().Add(span).Round(0)
-	}
-	return token, kept
-}
-
-func (s secret) expired() bool { return api.HasCome(s.Until, time.Now()) }
-
-func (s secret) matches(token string) bool {
-	hash := sha256.Sum256([]byte(token))
-	return subtle.ConstantTimeCompare(hash[:], s.Hash) == 1 && !s.expired()
-}
 
 type visitor struct {
 	api.Visitor
@@ -104,8 +76,11 @@ func (c *Cockpit) enrol(invitation, browser string) (token string, err error) {
 	if err := c.add(phone); err != nil {
 		return "", err
 	}
+	if err := c.Gate.Change(gate.AddPhone(name)); err != nil {
+		return "", err
+	}
 	c.Publish(api.Event{Kind: api.Announced, News: &api.News{Title: string(name) + " is now paired", Text: "If it is not yours: ibeji phone revoke " + string(name)}})
-	return token, c.Gate.Change(gate.AddPhone(name))
+	return token, nil
 }
 
 func (c *Cockpit) add(v visitor) error {
@@ -115,9 +90,15 @@ func (c *Cockpit) add(v visitor) error {
 	return c.save(func(s *stored) { s.Visitors = append(s.Visitors, v) })
 }
 
+// nameFor names a phone after its User-Agent.
 func nameFor(browser string, taken []api.Asker) api.Asker {
-	kinds := []string{"iphone", "ipad", "android", "browser"}
-	kind := kinds[slices.IndexFunc(kinds, func(kind string) bool { return strings.Contains(strings.ToLower(browser)+"browser", kind) })]
+	kind := "browser"
+	for _, known := range []string{"iphone", "ipad", "android"} {
+		if strings.Contains(strings.ToLower(browser), known) {
+			kind = known
+			break
+		}
+	}
 	return api.NewPhone(api.FreeName(kind, func(name string) bool { return slices.Contains(taken, api.NewPhone(name)) }))
 }
 
@@ -127,29 +108,38 @@ func (c *Cockpit) Share(ctx context.Context, by api.Asker, request api.ShareRequ
 	if span > longestShare || viewers < 1 || viewers > maxViewers {
 		return api.Visitor{}, api.Errorf(api.Usage, "a link lasts up to 7 days, for 1 to %d viewers", maxViewers).Hintf("ask for less")
 	}
-	var screen api.Screen
-	reply, err := c.Table.Local(0, request.Device)(ctx, api.Look.Header(shareVia, "", api.ScreenRequest{JobRequest: request.JobRequest}), api.Streams{Notice: func(string) {}})
-	if err == nil {
-		err = json.Unmarshal(reply, &screen)
-	}
-	if err == nil && screen.Shown == nil {
-		err = api.Errorf(api.Usage, "%s is not a shell that is running", request.Job).Hintf("`ibeji shell` opens one")
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if err == nil {
-		err = c.listen()
-	}
+	shell, err := c.findShell(ctx, request)
 	if err != nil {
 		return api.Visitor{}, err
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.listen(); err != nil {
+		return api.Visitor{}, err
+	}
 	// By its ID, so that it never shows a later shell of the same name.
-	link := visitor{Visitor: api.Visitor{ID: api.NewID(), Added: time.Now(), Device: request.Device, Job: screen.Job.ID, By: by, Viewers: viewers}}
+	link := visitor{Visitor: api.Visitor{ID: api.NewID(), Added: time.Now(), Device: request.Device, Job: shell, By: by, Viewers: viewers}}
 	token, kept := newSecret(span)
 	link.Secret, link.Expires = kept, kept.Until
 	err = c.add(link)
 	link.URL = c.url() + "#watch=" + token
 	return link.Visitor, err
+}
+
+// findShell returns the ID of the shell to be shared, which has to be running.
+func (c *Cockpit) findShell(ctx context.Context, request api.ShareRequest) (string, error) {
+	look := api.Look.Header(shareVia, "", api.ScreenRequest{JobRequest: request.JobRequest})
+	reply, err := c.Table.Local(0, request.Device)(ctx, look, api.Streams{Notice: func(string) {}})
+	if err != nil {
+		return "", err
+	}
+	var screen api.Screen
+	if err := json.Unmarshal(reply, &screen); err != nil {
+		return "", err
+	} else if screen.Shown == nil {
+		return "", api.Errorf(api.Usage, "%s is not a shell that is running", request.Job).Hintf("`ibeji shell` opens one")
+	}
+	return screen.Job.ID, nil
 }
 
 // Visitors lists the phones and the links.
@@ -191,58 +181,4 @@ func (c *Cockpit) Revoke(id string) (api.Visitor, error) {
 		err = c.Gate.Change(gate.RemoveAccess(api.RemoveAccessRequest{Who: api.Asker(gone.ID)}))
 	}
 	return gone, cmp.Or(c.save(func(*stored) {}), err)
-}
-
-// stay is one request of a visitor's, for as long as it lasts.
-type stay struct {
-	visitor
-	end context.CancelCauseFunc
-}
-
-func (c *Cockpit) staysOf(id string) (count int) {
-	for each := range c.stays {
-		if each.ID == id {
-			count++
-		}
-	}
-	return count
-}
-
-// admit finds whose token it is. The context ends if that is revoked or runs out, and leave has to be called.
-func (c *Cockpit) admit(ctx context.Context, token string, asLink bool) (_ context.Context, who api.Visitor, leave func(), err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	i := slices.IndexFunc(c.stored.Visitors, func(each visitor) bool {
-		return each.Secret.matches(token) && (each.Job != "") == asLink && c.stands(each)
-	})
-	if i < 0 {
-		return nil, who, nil, unknown(asLink)
-	}
-	this := &stay{visitor: c.stored.Visitors[i]}
-	if stays := c.staysOf(this.ID); asLink && stays >= this.Viewers {
-		return nil, who, nil, errLinkFull
-	} else if !asLink && stays >= maxStays {
-		return nil, who, nil, api.Errorf(api.Busy, "it has %d connections already, which is all that it may", maxStays).Hintf("try again once one has left")
-	}
-	ctx, this.end = context.WithCancelCause(ctx)
-	c.stays[this] = struct{}{}
-	if asLink {
-		c.serving.Go(func() { c.holdToItsTime(ctx, this) })
-	}
-	return ctx, this.Visitor, func() {
-		this.end(nil)
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.stays, this)
-	}, nil
-}
-
-// holdToItsTime looks again and again, since a timer stands still while the machine sleeps.
-func (c *Cockpit) holdToItsTime(ctx context.Context, link *stay) {
-	for c.stands(link.visitor) {
-		if !api.Sleep(ctx, min(time.Until(link.Expires), time.Second)) {
-			return
-		}
-	}
-	link.end(errLinkOver)
 }
