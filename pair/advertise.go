@@ -2,8 +2,6 @@ package pair
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"io"
 	"log"
@@ -27,12 +25,6 @@ const (
 	checkInterfacesEvery = 3 * time.Second
 	maxInterfaces        = 16
 )
-
-// ID stands for a key in discovery. It is a hint, and proves nothing.
-func (k Key) ID() string {
-	sum := sha256.Sum256(k.Marshal())
-	return hex.EncodeToString(sum[:8])
-}
 
 // Discovery finds other machines by mDNS, and lets them find this one.
 type Discovery struct {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"golang.org/x/crypto/ssh"
 
@@ -16,25 +15,6 @@ import (
 	"ibeji/internal/state"
 	"ibeji/internal/transport"
 )
-
-// Key is a public key that JSON spells as OpenSSH does.
-type Key struct{ ssh.PublicKey }
-
-func (k Key) String() string {
-	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(k.PublicKey)))
-}
-
-// Fingerprint is the short form that people compare.
-func (k Key) Fingerprint() string { return ssh.FingerprintSHA256(k.PublicKey) }
-
-// MarshalText implements encoding.TextMarshaler.
-func (k Key) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (k *Key) UnmarshalText(spelled []byte) (err error) {
-	k.PublicKey, _, _, _, err = ssh.ParseAuthorizedKey(spelled)
-	return err
-}
 
 // keyStore keeps the private key. load fails with os.ErrNotExist if it has none.
 type keyStore interface {

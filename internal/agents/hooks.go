@@ -3,7 +3,6 @@ package agents
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -40,6 +39,7 @@ type Switch struct {
 	Value bool
 }
 
+// asks is the event whose hook can answer for the person.
 const asks = "PermissionRequest"
 
 // WithHooks lists the agents that ibeji knows, for the user whose home this is.
@@ -48,18 +48,21 @@ func WithHooks(home string) []Hooked {
 	codex, gemini := codexFolder(home), geminiSettings(home)
 	return []Hooked{
 		{
-			"claude", claude, []string{asks, "PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "Stop", "SessionEnd"}, time.Second, "",
-			Switch{claude, "disableAllHooks", true},
+			Name: "claude", Path: claude, unit: time.Second,
+			events: []string{asks, "PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "Stop", "SessionEnd"},
+			off:    Switch{claude, "disableAllHooks", true},
 		},
 		{
-			"codex", filepath.Join(codex, "hooks.json"), []string{asks, "Stop"}, time.Second,
-			"Codex skips them until you trust them with /hooks. It asks through ibeji only while nobody is typing at it.",
-			Switch{filepath.Join(codex, "config.toml"), "features.hooks", false},
+			Name: "codex", Path: filepath.Join(codex, "hooks.json"), unit: time.Second,
+			events: []string{asks, "Stop"},
+			off:    Switch{filepath.Join(codex, "config.toml"), "features.hooks", false},
+			Remark: "Codex skips them until you trust them with /hooks. It asks through ibeji only while nobody is typing at it.",
 		},
 		{
-			"gemini", gemini, []string{"Notification", "AfterAgent"}, time.Millisecond,
-			"Gemini lets no hook answer its prompts, so ibeji only tells you of them. Run it in `ibeji shell` to answer from a phone.",
-			Switch{gemini, "hooksConfig.enabled", false},
+			Name: "gemini", Path: gemini, unit: time.Millisecond,
+			events: []string{"Notification", "AfterAgent"},
+			off:    Switch{gemini, "hooksConfig.enabled", false},
+			Remark: "Gemini lets no hook answer its prompts, so ibeji only tells you of them. Run it in `ibeji shell` to answer from a phone.",
 		},
 	}
 }
@@ -86,17 +89,13 @@ func (h Hooked) Install(server Server) userfile.Change {
 			return "", err
 		}
 		d, err := parseJSON(content)
-		for _, event := range slices.Backward(h.events) {
-			entry := map[string]any{"type": "command", "command": command, "timeout": 10 * time.Second / h.unit}
-			if event == asks {
-				entry["timeout"], entry["statusMessage"] = (hook.Patience+time.Minute)/h.unit, "Asking through ibeji. Press a key to answer here."
-			}
-			if err == nil {
-				err = d.insert([]string{"hooks", event}, h.place(before, event), map[string]any{"hooks": []any{entry}})
-			}
-		}
 		if err != nil {
 			return "", err
+		}
+		for _, event := range slices.Backward(h.events) {
+			if err := d.insert([]string{"hooks", event}, h.place(before, event), h.group(event, command)); err != nil {
+				return "", err
+			}
 		}
 		// Taking them out and putting them back can move things about, which is no reason to write.
 		if after := d.root.String(); !reflect.DeepEqual(settingsIn(after), settingsIn(before)) {
@@ -106,12 +105,13 @@ func (h Hooked) Install(server Server) userfile.Change {
 	}
 }
 
-// settingsIn gives none for content that cannot be read.
-func settingsIn(content string) (settings map[string]any) {
-	if plain, err := hujson.Standardize([]byte(content)); err == nil {
-		_ = json.Unmarshal(plain, &settings)
+// group is what goes into an event's list.
+func (h Hooked) group(event, command string) table {
+	entry := table{"type": "command", "command": command, "timeout": 10 * time.Second / h.unit}
+	if event == asks {
+		entry["timeout"], entry["statusMessage"] = (hook.Patience+time.Minute)/h.unit, "Asking through ibeji. Press a key to answer here."
 	}
-	return settings
+	return table{"hooks": []any{entry}}
 }
 
 // valueAt gives nil if there is none under that key.
@@ -144,35 +144,6 @@ func (h Hooked) place(content, event string) int {
 		}
 	}
 	return len(groups)
-}
-
-// insert puts a value into a list, which it makes if need be.
-func (d *document) insert(keys []string, place int, value any) error {
-	at, err := d.reach(keys)
-	if err != nil {
-		return err
-	}
-	if made, ok := at.Value.(*hujson.Object); ok && len(made.Members) == 0 {
-		at.Value = &hujson.Array{AfterExtra: d.lineAt(len(keys))}
-	}
-	list, ok := at.Value.(*hujson.Array)
-	if !ok {
-		return fmt.Errorf("%s is not a list", strings.Join(keys, "."))
-	}
-	encoded, _ := json.Marshal(value)
-	element, err := hujson.Parse(encoded)
-	element.BeforeExtra = d.lineAt(len(keys) + 1)
-	replaceElements(list, func(all []hujson.Value) []hujson.Value { return slices.Insert(all, min(place, len(all)), element) })
-	return err
-}
-
-// replaceElements keeps a comma at the end of a list, which the library notes on whichever element is last.
-func replaceElements(list *hujson.Array, change func([]hujson.Value) []hujson.Value) {
-	comma := len(list.Elements) > 0 && list.Elements[len(list.Elements)-1].AfterExtra != nil
-	list.Elements = change(list.Elements)
-	if last := len(list.Elements) - 1; comma && last >= 0 && list.Elements[last].AfterExtra == nil {
-		list.Elements[last].AfterExtra = hujson.Extra{}
-	}
 }
 
 // Remove is the change that takes ibeji's hooks out, and whatever held nothing else.

@@ -94,15 +94,52 @@ func (d *document) set(keys []string, value any) error {
 	return err
 }
 
+// insert puts a value into a list, which it makes if need be.
+func (d *document) insert(keys []string, place int, value any) error {
+	at, err := d.reach(keys)
+	if err != nil {
+		return err
+	}
+	if made, ok := at.Value.(*hujson.Object); ok && len(made.Members) == 0 {
+		at.Value = &hujson.Array{AfterExtra: d.lineAt(len(keys))}
+	}
+	list, ok := at.Value.(*hujson.Array)
+	if !ok {
+		return fmt.Errorf("%s is not a list", strings.Join(keys, "."))
+	}
+	encoded, _ := json.Marshal(value)
+	element, err := hujson.Parse(encoded)
+	element.BeforeExtra = d.lineAt(len(keys) + 1)
+	replaceElements(list, func(all []hujson.Value) []hujson.Value { return slices.Insert(all, min(place, len(all)), element) })
+	return err
+}
+
+// replaceElements keeps a comma at the end of a list, which the library notes on whichever element is last.
+func replaceElements(list *hujson.Array, change func([]hujson.Value) []hujson.Value) {
+	comma := len(list.Elements) > 0 && list.Elements[len(list.Elements)-1].AfterExtra != nil
+	list.Elements = change(list.Elements)
+	if last := len(list.Elements) - 1; comma && last >= 0 && list.Elements[last].AfterExtra == nil {
+		list.Elements[last].AfterExtra = hujson.Extra{}
+	}
+}
+
+// settingsIn gives none for content that cannot be read.
+func settingsIn(content string) (settings map[string]any) {
+	if plain, err := hujson.Standardize([]byte(content)); err == nil {
+		_ = json.Unmarshal(plain, &settings)
+	}
+	return settings
+}
+
 func registerInJSON(content, key string, settings []setting) (string, error) {
 	d, err := parseJSON(content)
-	for _, each := range settings {
-		if err == nil {
-			err = d.set(append([]string{key, serverName}, each.keys...), each.value)
-		}
-	}
 	if err != nil {
 		return "", err
+	}
+	for _, each := range settings {
+		if err := d.set(append([]string{key, serverName}, each.keys...), each.value); err != nil {
+			return "", err
+		}
 	}
 	return d.root.String(), nil
 }

@@ -42,9 +42,9 @@ func ParseTarget(spelled string) (Target, error) {
 	}
 	if parsed, err := url.Parse(whole); err == nil && parsed.Hostname() != "" {
 		usual := map[string]string{"http": "80", "https": "443"}[parsed.Scheme]
-		port, _ := strconv.ParseUint(cmp.Or(parsed.Port(), usual), 10, 17)
+		port, err := strconv.ParseUint(cmp.Or(parsed.Port(), usual), 10, 16)
 		switch target := (Target{Host: parsed.Hostname(), Port: uint16(port)}); {
-		case port == 0 || port > 65535:
+		case err != nil || port == 0:
 		case usual != "":
 			target.URL = parsed
 			return target, nil
