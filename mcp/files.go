@@ -91,9 +91,3 @@ func describeFile(file api.FileInfo) string {
 	}
 	return line
 }
-
-func (c *call) sayPassedOver(why string, some api.Some) {
-	if some.Count > 0 {
-		c.say("[%s: %s]", why, text.Shorten(text.Visible(some.Brief().String()), 500))
-	}
-}

@@ -140,15 +140,3 @@ func fitLines(lines []string) (joined string, count int) {
 	}
 	return strings.TrimSuffix(out.String(), "\n"), count
 }
-
-// sayLines says as many lines as fit, or with no lines says none.
-func (c *call) sayLines(lines []string, none string) {
-	switch joined, count := fitLines(lines); {
-	case len(lines) == 0:
-		c.say("%s", none)
-	case count < len(lines):
-		c.say("%s\n[%d more lines do not fit]", joined, len(lines)-count)
-	default:
-		c.say("%s", joined)
-	}
-}

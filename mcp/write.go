@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"ibeji/internal/api"
 	"ibeji/internal/paths"
@@ -25,10 +24,15 @@ func (c *call) write(ctx context.Context, arguments writeArguments) error {
 	written, err := api.Write.Call(ctx, c.client, api.WriteRequest{PathRequest: path, Content: api.Raw(arguments.Content)})
 	if errors.Is(err, api.ErrTooLarge) {
 		return api.ErrTooLarge.Hintf("write it here, and use copy_files")
-	} else if err == nil {
-		c.say("%s %s (%d bytes)", map[bool]string{false: "made", true: "replaced"}[written.Replaced > 0], text.Visible(string(written.Path)), written.Size)
+	} else if err != nil {
+		return err
 	}
-	return err
+	verb := "made"
+	if written.Replaced > 0 {
+		verb = "replaced"
+	}
+	c.say("%s %s (%d bytes)", verb, text.Visible(string(written.Path)), written.Size)
+	return nil
 }
 
 type editArguments struct {
@@ -88,7 +92,7 @@ func (c *call) copy(ctx context.Context, arguments copyArguments) error {
 		return err
 	}
 	c.sayLines([]string{fmt.Sprintf("copied %s (%s) to %s on %s, replacing %d",
-		text.Counted(copied.Files, "file"), text.Size(copied.Bytes), strings.Join(api.Strings[string](copied.Landed), ", "), copied.Device, copied.Replaced)}, "")
+		text.Counted(copied.Files, "file"), text.Size(copied.Bytes), text.List(copied.Landed, ", "), copied.Device, copied.Replaced)}, "")
 	c.sayPassedOver("private, so left behind", copied.LeftOut)
 	c.sayPassedOver("cannot be copied", copied.Skipped)
 	return nil

@@ -150,7 +150,7 @@ func (v *devicesView) grants(width, height int) panel {
 		return append(row, span{covers[capability], v.dim})
 	})
 	for _, rule := range v.access.Allowances {
-		needs := strings.Join(api.Strings[string](rule.Capabilities), " and ")
+		needs := text.List(rule.Capabilities, " and ")
 		p.lines = append(p.lines, line{{fmt.Sprintf("%s is not asked about %s until %s", rule.Who, needs, text.Clock(rule.Expires)), v.warn}})
 	}
 	return p

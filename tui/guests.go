@@ -53,8 +53,11 @@ func (v *guestsView) invite() {
 	for _, level := range api.GuestLevels {
 		d.grants = append(d.grants, key(string(level[:1]), string(level), func() {
 			act(v.model, "", api.MakeInvite, api.InviteRequest{Level: level, For: api.Duration(time.Hour)}, func(made api.Invite) {
-				command := "ibeji join " + text.Quote(append(made.Addresses, "ADDRESS")[0]) + " " + made.Code
-				v.open(&dialog{title: "On their machine", lasting: true, body: saying(command, "", "It works once, and is not shown again."), answers: []binding{key("esc enter", "close", nil)}})
+				v.open(&dialog{
+					title: "On their machine", lasting: true,
+					body:    saying(made.JoinCommand(), "", "It works once, and is not shown again."),
+					answers: []binding{key("esc enter", "close", nil)},
+				})
 			})
 		}))
 	}

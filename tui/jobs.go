@@ -98,11 +98,7 @@ func (v *jobsView) draw(width, height int) []string {
 	}
 	return split(width, height, 7, func(width, height int) []string {
 		return v.box(table(v.theme, &v.list.cursor, v.list.items, "Jobs", "ID\tON\tSTATE\tBY\tCOMMAND", height, func(job placedJob) line {
-			command := job.Command
-			if job.Name != "" {
-				command = "[" + job.Name + "] " + command
-			}
-			return line{{job.ID, v.dim}, plain(job.device), v.state(job.Job), plain(string(job.Who)), plain(command)}
+			return line{{job.ID, v.dim}, plain(job.device), v.state(job.Job), plain(string(job.Who)), plain(job.Title())}
 		}), width, height)
 	}, func(width, height int) []string {
 		return v.box(panel{title: job.ID, lines: append(v.whyUnseen(width-margin), v.details(job, width-margin)...)}, width, height)

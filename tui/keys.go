@@ -114,3 +114,14 @@ func (t theme) keyLines(bindings []binding, width int, live bool) (lines []line)
 	}
 	return lines
 }
+
+// thenDo has each binding call another function afterwards.
+func thenDo(bindings []binding, then func()) []binding {
+	for i, each := range bindings {
+		bindings[i].do = func() {
+			each.do()
+			then()
+		}
+	}
+	return bindings
+}

@@ -75,10 +75,11 @@ func (m *model) passEvents() error {
 }
 
 func (m *model) hear(event api.Event) {
+	// Ready stands for every kind, since anything may have changed before it.
 	is := func(kinds ...api.EventKind) bool {
 		return event.Kind == api.Ready || slices.Contains(kinds, event.Kind)
 	}
-	if is() {
+	if event.Kind == api.Ready {
 		m.lost = nil
 		read(m, &m.readers.self, api.Status, api.None{}, func(self api.Daemon) { m.self = self })
 		m.trace.load()
@@ -114,6 +115,7 @@ func (m *model) hear(event api.Event) {
 
 func (m *model) takeDevices(devices []api.Device) {
 	m.hosts = slices.DeleteFunc(slices.Clone(devices), func(device api.Device) bool { return device.Hosting == nil })
+	// The hosts come last, after the twin.
 	devices = devices[:len(devices)-len(m.hosts)]
 	wasDown := m.twin != nil && m.twin.Status != api.Live
 	if m.twin != nil && len(devices) == 0 {
@@ -125,53 +127,4 @@ func (m *model) takeDevices(devices []api.Device) {
 			m.enterAgain()
 		}
 	}
-}
-
-// reader keeps one reading of something under way at a time, so that a flood of events
-// costs two, and the last word is the newest.
-type reader struct {
-	busy  bool
-	again func()
-}
-
-// read drops a failure, which means that the daemon has gone or the thing has. Either has its own event.
-func read[Request, Reply any](m *model, r *reader, op api.Op[Request, Reply], request Request, take func(Reply)) {
-	if r.busy {
-		r.again = func() { read(m, r, op, request, take) }
-		return
-	}
-	r.busy = true
-	m.workers.Go(func() {
-		reply, err := op.Call(m.ctx, m.Client, request)
-		m.later(func() {
-			again := r.again
-			if *r = (reader{}); err == nil {
-				take(reply)
-			}
-			if again != nil {
-				again()
-			}
-		})
-	})
-}
-
-// follow hands over each event of a call, and then why it ended, unless that is because ctx has.
-func follow[Request, Reply, Event any](ctx context.Context, m *model, device string, op api.Op[Request, Reply], request Request, take func(Event), ended func(error)) {
-	client := m.Client
-	client.Device = device
-	m.workers.Go(func() {
-		_, err := op.Stream(ctx, client, request, api.Streams{Event: api.OnEvent(func(event Event) error {
-			m.unlessLeft(ctx, func() { take(event) })
-			return nil
-		})})
-		m.unlessLeft(ctx, func() { ended(err) })
-		// A daemon can be back before the link was seen to be down. If it was seen, its return has the view entered again.
-		if api.Is(err, api.Unreachable) && api.Sleep(ctx, time.Second) {
-			m.unlessLeft(ctx, func() {
-				if m.twin != nil && m.twin.Status == api.Live {
-					m.enterAgain()
-				}
-			})
-		}
-	})
 }

@@ -3,7 +3,6 @@ package tui
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"ibeji/internal/api"
@@ -54,7 +53,11 @@ func (m *model) promptFor(approval api.Approval) *dialog {
 	answer := func(keys, label string, choice api.Choice, span time.Duration) binding {
 		return key(keys, label, func() {
 			act(m, "", api.AnswerPrompt, api.AnswerRequest{ID: approval.ID, Choice: choice, For: api.Duration(span)}, func(api.Approval) {
-				m.tell(map[bool]string{true: "denied", false: "allowed"}[choice == api.Refuse] + ": " + approval.Action)
+				if choice == api.Refuse {
+					m.tell("denied: " + approval.Action)
+				} else {
+					m.tell("allowed: " + approval.Action)
+				}
 			})
 		})
 	}
@@ -68,7 +71,7 @@ func (m *model) promptFor(approval api.Approval) *dialog {
 		case api.InSpace:
 			d.grants = append(d.grants, answer("s", "any command in this space", choice, 0))
 		case api.ForATime:
-			d.grants = append(d.grants, answer("t", "any "+strings.Join(api.Strings[string](approval.Capabilities), " and ")+" for 1 h", choice, time.Hour))
+			d.grants = append(d.grants, answer("t", "any "+text.List(approval.Capabilities, " and ")+" for 1 h", choice, time.Hour))
 		}
 	}
 	// A command can be long, and is drawn again each second.

@@ -81,17 +81,6 @@ func (v *spacesView) keys() (keys []binding) {
 	return append(keys, key("+", "share a folder", v.add))
 }
 
-// thenDo has each binding call another function afterwards.
-func thenDo(bindings []binding, then func()) []binding {
-	for i, each := range bindings {
-		bindings[i].do = func() {
-			each.do()
-			then()
-		}
-	}
-	return bindings
-}
-
 func (v *spacesView) add() {
 	start := v.tidy(v.Folder)
 	if start == "~" {

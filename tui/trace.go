@@ -13,8 +13,12 @@ import (
 	"ibeji/internal/text"
 )
 
-// It starts with the last loaded entries, and forgets the older half once it has maxRequests.
-const inSight, loaded, maxRequests = 200, 10_000, 200_000
+const (
+	// The view starts with the last inSight entries, and then reads the last loaded.
+	inSight, loaded = 200, 10_000
+	// At maxRequests it forgets the older half.
+	maxRequests = 200_000
+)
 
 // traceView has a line for each request, at the furthest stage that it has reached.
 type traceView struct {
@@ -146,11 +150,15 @@ func (v *traceView) keys() (keys []binding) {
 	if !v.following() {
 		keys = append(keys, key("G", "follow", func() {}))
 	}
+	toggle := "errors only"
+	if v.errorsOnly {
+		toggle = "show all"
+	}
 	keys = append(keys, key("/", "filter", func() {
 		before := v.filter
 		v.askFor("Filter", "Show the requests that have all these words.", before, v.setFilter).changed = v.setFilter
 		v.dialog.answers[1].do = func() { v.setFilter(before) }
-	}), key("e", map[bool]string{false: "errors only", true: "show all"}[v.errorsOnly], func() {
+	}), key("e", toggle, func() {
 		v.errorsOnly = !v.errorsOnly
 		v.sift()
 	}))

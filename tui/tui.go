@@ -110,22 +110,6 @@ func (m *model) after(pause time.Duration, apply func()) {
 	m.next = append(m.next, tea.Tick(pause, func(time.Time) tea.Msg { return apply }))
 }
 
-// act makes a call, and tells of its failure or hands over its reply.
-func act[Request, Reply any](m *model, device string, op api.Op[Request, Reply], request Request, done func(Reply)) {
-	client := m.Client
-	client.Device = device
-	m.workers.Go(func() {
-		reply, err := op.Call(m.ctx, client, request)
-		m.later(func() {
-			if err != nil {
-				m.complain(err)
-			} else if done != nil {
-				done(reply)
-			}
-		})
-	})
-}
-
 func (m *model) Init() tea.Cmd { return tea.RequestBackgroundColor }
 
 func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
@@ -172,12 +156,4 @@ func (m *model) enterAgain() {
 	if m.leave = leave; m.showing != nil {
 		m.showing.enter(ctx)
 	}
-}
-
-// topDialog is the one that has the keys, if any does.
-func (m *model) topDialog() *dialog {
-	if m.prompt != nil {
-		return m.prompt
-	}
-	return m.dialog
 }

@@ -2,8 +2,6 @@ package api
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 )
 
@@ -49,43 +47,6 @@ const (
 
 // Modes lists those that a person can choose.
 var Modes = []Mode{PromptMode, BypassMode}
-
-// OneOf checks that value is among the choices, for a thing called what.
-func OneOf[S ~string](what string, value S, choices []S) error {
-	if slices.Contains(choices, value) {
-		return nil
-	}
-	return Errorf(Usage, "%q is not a %s", value, what).Hintf("use one of: %s", strings.Join(Strings[string](choices), ", "))
-}
-
-// Asker is a machine ("laptop"), an agent that it vouches for ("claude@laptop"), or a phone ("phone:ipad").
-type Asker string
-
-// AgentVariable is set in a coding agent's environment, to its name.
-const AgentVariable = "IBEJI_AGENT"
-
-// NewAsker names an agent on a machine or, with no agent, the machine.
-func NewAsker(agent, machine string) Asker {
-	if agent == "" {
-		return Asker(machine)
-	}
-	return Asker(agent + "@" + machine)
-}
-
-// Split returns the agent, if there is one, and the machine.
-func (a Asker) Split() (agent, machine string) {
-	if agent, machine, ok := strings.Cut(string(a), "@"); ok {
-		return agent, machine
-	}
-	return "", string(a)
-}
-
-// IsName reports whether s can name a machine, an agent or a client. Names reach
-// prompts and ssh's configuration, so none can pass for a domain or a pattern.
-func IsName(s string) bool {
-	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
-	return s != "" && len(s) <= 63 && s[0] != '-' && strings.Trim(s, allowed) == ""
-}
 
 // Grant sets the level of one capability for one asker.
 type Grant struct {
@@ -136,13 +97,4 @@ func during(d Duration) string {
 		return ""
 	}
 	return " for " + d.String()
-}
-
-// FreeName returns the name wanted, with a number if it is taken.
-func FreeName(wanted string, taken func(string) bool) string {
-	name := wanted
-	for n := 2; taken(name); n++ {
-		name = fmt.Sprint(wanted[:min(len(wanted), 58)], "-", n)
-	}
-	return name
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"ibeji/internal/text"
 )
@@ -99,5 +100,18 @@ func Is(err error, code Code) bool {
 	return err != nil && AsError(err).Code == code
 }
 
+// IsCut reports whether err cut a call off, so that its work may be going on.
+func IsCut(err error) bool {
+	return err != nil && AsError(err).Cut
+}
+
 // ErrUnpaired is the answer to anything that needs a twin when there is none.
 var ErrUnpaired = &Error{Code: NotPaired, Message: "this machine has no twin", Hint: "run `ibeji pair` on both machines"}
+
+// OneOf checks that value is among the choices, for a thing called what.
+func OneOf[S ~string](what string, value S, choices []S) error {
+	if slices.Contains(choices, value) {
+		return nil
+	}
+	return Errorf(Usage, "%q is not a %s", value, what).Hintf("use one of: %s", text.List(choices, ", "))
+}

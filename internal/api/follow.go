@@ -41,21 +41,17 @@ type follower struct {
 	client  Client
 	streams Streams
 	request AttachRequest
+	began   time.Time
 	// piped is input that only the first call can take. Other input comes through typed.
 	piped   io.Reader
 	typed   chan typing
 	reading sync.Once
 	// offline is set while keys are dropped. Some were lost with the link, and later ones must not arrive without them.
 	offline atomic.Bool
-	// heard is set once the call in hand has reached the job, and missed once output was lost.
+	// heard is set once the call in hand has reached the job, known once any has, and missed once output was lost.
 	heard, known, missed bool
 	// yielded is set while another drives the job, so that coming back takes nothing from them.
 	yielded bool
-}
-
-type typing struct {
-	keys []byte
-	err  error
 }
 
 func (f *follower) attach(ctx context.Context, streams Streams) (Exit, error) {
@@ -66,42 +62,48 @@ func (f *follower) attach(ctx context.Context, streams Streams) (Exit, error) {
 }
 
 func (f *follower) follow(ctx context.Context, call func(context.Context, Streams) (Exit, error)) (Exit, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	began := time.Now()
-	f.typed = make(chan typing)
+	f.began, f.typed = time.Now(), make(chan typing)
 	exit, err := f.try(ctx, call)
-	for cut := err != nil && AsError(err).Cut; cut; {
-		f.offline.Store(true)
-		if f.request.Again = true; f.client.OnCut != nil {
-			f.client.OnCut()
-		}
-		if f.known {
-			f.notice(reconnecting)
-		} else {
-			f.notice(lostAtStart)
-		}
-		for giveUp, unreachable := time.Now().Add(reconnectTime), true; unreachable; {
-			select {
-			case <-ctx.Done():
-				return exit, context.Cause(ctx)
-			case <-time.After(reconnectPause):
-			}
-			if limit := f.client.Timeout; time.Now().After(giveUp) || limit > 0 && time.Since(began) > limit+timeoutGrace {
-				return exit, f.gaveUp(err)
-			}
-			exit, err = f.try(ctx, f.attach)
-			unreachable = !f.heard && Is(err, Unreachable)
-		}
-		if cut = err != nil && AsError(err).Cut; !f.heard && Is(err, NotFound) {
-			return exit, Errorf(Unreachable, "the link was lost, and now the job is not there, so its outcome is unknown: it never started, or its daemon has restarted").
-				Hintf("`ibeji trace` on that machine shows how far it got")
-		}
+	for IsCut(err) {
+		f.goOffline()
+		exit, err = f.reconnect(ctx, err)
 	}
 	if err == nil && f.missed && exit.Status == 0 {
 		err = Errorf(Failed, "the command succeeded, but more of its output came while the link was down than is kept").Hintf("have it write to a file there")
 	}
 	return exit, err
+}
+
+func (f *follower) goOffline() {
+	f.offline.Store(true)
+	f.request.Again = true
+	if f.client.OnCut != nil {
+		f.client.OnCut()
+	}
+	if f.known {
+		f.notice(reconnecting)
+	} else {
+		f.notice(lostAtStart)
+	}
+}
+
+// reconnect attaches until it gets through, and returns how that call ended. err is how the last one did.
+func (f *follower) reconnect(ctx context.Context, err error) (exit Exit, _ error) {
+	for giveUp := time.Now().Add(reconnectTime); ; {
+		if !Sleep(ctx, reconnectPause) {
+			return exit, context.Cause(ctx)
+		}
+		if limit := f.client.Timeout; time.Now().After(giveUp) || limit > 0 && time.Since(f.began) > limit+timeoutGrace {
+			return exit, f.gaveUp(err)
+		}
+		exit, err = f.try(ctx, f.attach)
+		if !f.heard && Is(err, NotFound) {
+			return exit, Errorf(Unreachable, "the link was lost, and now the job is not there, so its outcome is unknown: it never started, or its daemon has restarted").
+				Hintf("`ibeji trace` on that machine shows how far it got")
+		} else if f.heard || !Is(err, Unreachable) {
+			return exit, err
+		}
+	}
 }
 
 func (f *follower) gaveUp(last error) error {
@@ -150,6 +152,7 @@ func (f *follower) try(ctx context.Context, call func(context.Context, Streams) 
 	return call(ctx, streams)
 }
 
+// counter moves the follower's place on as output passes.
 type counter struct {
 	follower *follower
 	to       io.Writer
@@ -160,49 +163,4 @@ func (c counter) Write(data []byte) (int, error) {
 		return len(data), nil
 	}
 	return c.to.Write(data)
-}
-
-// keyboard is one call's share of what is typed. Without it, a call that was cut off
-// would still be reading, and would swallow the next keys.
-type keyboard struct {
-	*follower
-	ctx  context.Context
-	rest typing
-}
-
-// offer waits for a call to take keys, unless the link is lost. The end of input waits for the next call.
-func (f *follower) offer(next typing) {
-	for next.err != nil || !f.offline.Load() {
-		select {
-		case f.typed <- next:
-			return
-		case <-time.After(reconnectPause):
-		}
-	}
-}
-
-func (k *keyboard) Read(buf []byte) (int, error) {
-	k.reading.Do(func() {
-		// Nothing waits for this: it may be stuck reading a silent terminal.
-		go func() {
-			for next := (typing{}); next.err == nil; {
-				keys := make([]byte, 4096)
-				n, err := k.streams.Input.Read(keys)
-				next = typing{keys[:n], err}
-				k.offer(next)
-			}
-		}()
-	})
-	if len(k.rest.keys) == 0 && k.rest.err == nil {
-		select {
-		case k.rest = <-k.typed:
-		case <-k.ctx.Done():
-			return 0, context.Cause(k.ctx)
-		}
-	}
-	n := copy(buf, k.rest.keys)
-	if k.rest.keys = k.rest.keys[n:]; n > 0 {
-		return n, nil
-	}
-	return 0, k.rest.err
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"ibeji/internal/text"
 )
 
 // guestPrefix starts a guest's name wherever it is shown, and no machine can have it in its own.
@@ -68,6 +70,15 @@ type Invite struct {
 	// Code is given only as the invite is made, with the Addresses to use it at.
 	Code      string   `json:"code,omitempty"`
 	Addresses []string `json:"addresses,omitempty"`
+}
+
+// JoinCommand is what its guest has to run.
+func (i Invite) JoinCommand() string {
+	address := "ADDRESS"
+	if len(i.Addresses) > 0 {
+		address = i.Addresses[0]
+	}
+	return "ibeji join " + text.Quote(address) + " " + i.Code
 }
 
 // Over reports whether it has run out or been revoked.

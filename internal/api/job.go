@@ -1,7 +1,6 @@
 package api
 
 import (
-	"strings"
 	"time"
 )
 
@@ -29,6 +28,14 @@ type Job struct {
 // BareShell is the Command of a job that is only a shell.
 const BareShell = "a shell"
 
+// Title is its command, after its name if it has one.
+func (j Job) Title() string {
+	if j.Name == "" {
+		return j.Command
+	}
+	return "[" + j.Name + "] " + j.Command
+}
+
 // Running reports whether the job has yet to end.
 func (j Job) Running() bool { return j.Ended.IsZero() }
 
@@ -42,11 +49,6 @@ func (j Job) Describe() string {
 	default:
 		return "running"
 	}
-}
-
-// IsJobID reports whether s is what NewID gives.
-func IsJobID(s string) bool {
-	return len(s) == idLength && strings.Trim(s, idLetters) == ""
 }
 
 // JobsRequest lists the jobs that the caller's machine started or, with All, everyone's.

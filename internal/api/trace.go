@@ -1,22 +1,8 @@
 package api
 
 import (
-	"math/rand/v2"
 	"time"
 )
-
-// NewID returns an identifier that is short enough to type. It is random, so
-// one left over from an earlier daemon names nothing in this one.
-func NewID() string {
-	id := make([]byte, idLength)
-	for i := range id {
-		// This generator is unpredictable too, and unlike crypto/rand costs nothing to start.
-		id[i] = idLetters[rand.IntN(len(idLetters))]
-	}
-	return string(id)
-}
-
-const idLetters, idLength = "abcdefghijklmnopqrstuvwxyz234567", 6
 
 // Stage is how far a request had come when an Entry was written.
 type Stage string
@@ -77,41 +63,4 @@ type TraceRequest struct {
 	Last   int  `json:"last,omitempty"`
 	Errors bool `json:"errors,omitempty"`
 	Follow bool `json:"follow,omitempty"`
-}
-
-// EventKind says what changed.
-type EventKind string
-
-// The kinds of event. A stream opens with Ready: whatever is read after that
-// is kept current by the events that follow.
-const (
-	Ready          EventKind = "ready"
-	DevicesChanged EventKind = "devices"
-	SpacesChanged  EventKind = "spaces"
-	TunnelsChanged EventKind = "tunnels"
-	InvitesChanged EventKind = "invites"
-	AccessChanged  EventKind = "access"
-	PromptOpened   EventKind = "approval"
-	PromptClosed   EventKind = "approval_closed"
-	Traced         EventKind = "trace"
-	// JobEnded is for detached jobs.
-	JobEnded     EventKind = "job_ended"
-	AgentStopped EventKind = "agent"
-	Announced    EventKind = "news"
-)
-
-// Event is one line of the event stream.
-type Event struct {
-	Kind     EventKind  `json:"kind"`
-	Approval *Approval  `json:"approval,omitempty"`
-	Entry    *Entry     `json:"entry,omitempty"`
-	News     *News      `json:"news,omitempty"`
-	Job      *Job       `json:"job,omitempty"`
-	Agent    *AgentNews `json:"agent,omitempty"`
-}
-
-// News is something that a person would want to know now, such as an arrival in the inbox.
-type News struct {
-	Title string `json:"title"`
-	Text  string `json:"text"`
 }

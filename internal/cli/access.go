@@ -63,9 +63,7 @@ func accessCommand() *cobra.Command {
 		Use:   "access [set WHO CAPABILITY LEVEL | remove WHO]",
 		Short: "Show or set what the twin and its agents may do here",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return report(cmd, api.GetAccess, "", api.None{}, showAccess)
-		},
+		RunE:  asks(api.GetAccess, showAccess),
 	})
 	cmd.AddCommand(reporting(&cobra.Command{
 		Use:   "set WHO CAPABILITY LEVEL",
@@ -97,19 +95,12 @@ with what its machine has.`,
 	return cmd
 }
 
-func completeGrant(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	if len(args) == 0 {
-		return completeDevice()(cmd, args, typed)
-	}
-	return map[int][]string{1: api.Strings[string](api.Capabilities), 2: api.Strings[string](api.Levels)}[len(args)], cobra.ShellCompDirectiveNoFileComp
-}
-
 func showAccess(access api.Access) {
 	if len(access.Grants) == 0 {
 		remark("no twin yet, so nobody has access")
 		return
 	}
-	rows := [][]string{strings.Fields(strings.ToUpper("who " + strings.Join(api.Strings[string](api.Capabilities), " ")))}
+	rows := [][]string{strings.Fields(strings.ToUpper("who " + text.List(api.Capabilities, " ")))}
 	for grants := range slices.Chunk(access.Grants, len(api.Capabilities)) {
 		row := []string{string(grants[0].Who)}
 		for _, grant := range grants {
@@ -125,20 +116,9 @@ func showAccess(access api.Access) {
 }
 
 func pauseCommand() *cobra.Command {
-	return switchCommand("pause", "Stop all that agents do on this machine, until resume", api.Pause, "agents are paused")
+	return plainCommand("pause", "Stop all that agents do on this machine, until resume", api.Pause, "agents are paused")
 }
 
 func resumeCommand() *cobra.Command {
-	return switchCommand("resume", "Let agents work again", api.Resume, "agents may work again")
-}
-
-func switchCommand(use, short string, op api.Op[api.None, api.Access], done string) *cobra.Command {
-	return reporting(&cobra.Command{
-		Use:   use,
-		Short: short,
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return report(cmd, op, "", api.None{}, func(api.Access) { say("%s", done) })
-		},
-	})
+	return plainCommand("resume", "Let agents work again", api.Resume, "agents may work again")
 }

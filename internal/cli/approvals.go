@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,9 +15,7 @@ func approvalsCommand() *cobra.Command {
 		Use:   "approvals",
 		Short: "List the prompts that wait for your answer",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return report(cmd, api.Approvals, "", api.None{}, showApprovals)
-		},
+		RunE:  asks(api.Approvals, showApprovals),
 	})
 }
 
@@ -44,10 +41,12 @@ func showApprovals(approvals []api.Approval) {
 		}
 		var offered []string
 		for _, choice := range approval.Choices {
-			offered = append(offered, flags[choice])
+			if flag, has := flags[choice]; has {
+				offered = append(offered, flag)
+			}
 		}
 		options := ""
-		if offered = slices.DeleteFunc(offered, func(flag string) bool { return flag == "" }); len(offered) > 0 {
+		if len(offered) > 0 {
 			options = " [" + strings.Join(offered, " | ") + "]"
 		}
 		line("answer", fmt.Sprintf("ibeji approve %s%s, or ibeji deny %s (%s left)", approval.ID, options, approval.ID, text.Remaining(approval.Expires)))
@@ -95,54 +94,10 @@ func answerCommand(use, short string, chosen func() api.AnswerRequest) *cobra.Co
 				verdict := map[api.Choice]string{
 					api.Once: "approved once", api.Always: "approved from now on", api.Refuse: "denied",
 					api.InSpace:  "approved, with any command in this space",
-					api.ForATime: fmt.Sprintf("approved, with any %s for %s", strings.Join(api.Strings[string](approval.Capabilities), " and "), answer.For),
+					api.ForATime: fmt.Sprintf("approved, with any %s for %s", text.List(approval.Capabilities, " and "), answer.For),
 				}[answer.Choice]
 				say("%s: %s wants to %s", verdict, approval.Who, approval.Action)
 			})
 		},
 	})
-}
-
-func rulesCommand() *cobra.Command {
-	cmd := reporting(&cobra.Command{
-		Use:   "rules [revoke ID]",
-		Short: "List the answers that are remembered",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return report(cmd, api.Rules, "", api.None{}, showRules)
-		},
-	})
-	cmd.AddCommand(reporting(&cobra.Command{
-		Use:               "revoke ID",
-		Short:             "Forget a rule, and stop what it let start unasked",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: completing(api.Rules, func(rule api.Rule) string { return rule.ID }),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return report(cmd, api.RevokeRule, "", api.RevokeRequest{ID: args[0]}, func(api.Access) { say("revoked %s", args[0]) })
-		},
-	}))
-	return cmd
-}
-
-func showRules(rules []api.Rule) {
-	if len(rules) == 0 {
-		remark("no rules: `ibeji approve ID --always` makes one")
-		return
-	}
-	rows := [][]string{{"ID", "WHO", "USES", "ALLOWS"}}
-	for _, rule := range rules {
-		rows = append(rows, []string{rule.ID, string(rule.Who), fmt.Sprint(rule.Uses), describeRule(rule)})
-	}
-	table(rows...)
-}
-
-func describeRule(rule api.Rule) string {
-	if rule.Folder != "" {
-		return fmt.Sprintf("any %s in %s, but for private files and .git", strings.Join(api.Strings[string](rule.Capabilities), " and "), rule.Folder)
-	}
-	return map[api.Choice]string{
-		api.Always:   api.RunRequest{Command: rule.Command, Cwd: rule.Cwd, Env: rule.Env}.Describe(),
-		api.InSpace:  "any command in the space that holds " + string(rule.Cwd),
-		api.ForATime: fmt.Sprintf("any %s until %s", strings.Join(api.Strings[string](rule.Capabilities), " and "), text.Clock(rule.Expires)),
-	}[rule.Kind]
 }

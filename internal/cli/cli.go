@@ -40,13 +40,20 @@ func Main(args []string) int {
 	} else if !known {
 		failure = api.AsError(err)
 	}
-	// The flag itself may not have been reached.
-	if own := args[:slices.Index(append(args, "--"), "--")]; slices.Contains(own, "--json") || wantsJSON(cmd) {
+	if wantsJSON(cmd) || namesJSON(args) {
 		_ = json.NewEncoder(os.Stderr).Encode(api.Failure{Error: failure})
 	} else {
 		fmt.Fprint(os.Stderr, failure.Report())
 	}
 	return failure.Code.ExitStatus()
+}
+
+// namesJSON finds the flag in a command line whose parsing may have stopped short of it.
+func namesJSON(args []string) bool {
+	if dash := slices.Index(args, "--"); dash >= 0 {
+		args = args[:dash]
+	}
+	return slices.Contains(args, "--json")
 }
 
 // guesses are the words that people bring from other tools, by the command that they are after.
@@ -101,15 +108,4 @@ Run "ibeji" by itself on both, to pair them and then to see and steer all that g
 	}
 	root.SetHelpCommand(helpCommand())
 	return root
-}
-
-func usage(cmd *cobra.Command, format string, args ...any) *api.Error {
-	return api.Errorf(api.Usage, format, args...).Hintf("usage: %s (more with --help)", useLine(cmd))
-}
-
-func useLine(cmd *cobra.Command) string {
-	if !cmd.HasParent() {
-		return cmd.Name() + " COMMAND"
-	}
-	return cmd.Parent().CommandPath() + " " + cmd.Use
 }

@@ -9,12 +9,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"ibeji/internal/api"
 	"ibeji/internal/autostart"
 	"ibeji/internal/host"
 	"ibeji/internal/job"
+	"ibeji/internal/setup"
 	"ibeji/internal/state"
 )
 
@@ -99,21 +98,9 @@ func startDaemon(dir state.Dir) error {
 	return api.Errorf(api.Failed, "the daemon ended as it started").Hintf("run `ibeji daemon` to see why")
 }
 
-// completing offers what a running daemon lists. It never starts one.
-func completing[Request, Item any](list api.Op[Request, []Item], name func(Item) string) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		var names []cobra.Completion
-		if client, err := connect(""); err == nil && len(args) == 0 {
-			client.StartDaemon = nil
-			items, _ := list.Call(cmd.Context(), client, *new(Request))
-			for _, item := range items {
-				names = append(names, name(item))
-			}
-		}
-		return names, cobra.ShellCompDirectiveNoFileComp
-	}
-}
-
-func completeDevice() cobra.CompletionFunc {
-	return completing(api.Devices, func(device api.Device) string { return device.Name })
+func thisMachine() (setup.Machine, error) {
+	client, err := connect("")
+	dir, _ := state.Locate()
+	home, _ := os.UserHomeDir()
+	return setup.Machine{Dir: dir, Home: home, Client: client}, err
 }

@@ -36,9 +36,11 @@ goes on from there.`,
 				return err
 			}
 			return runCopy(cmd, client, request, func(copied api.Copied) {
-				where := strings.Join(api.Strings[string](copied.Landed[:min(len(copied.Landed), 1)]), "")
-				if len(copied.Landed) > 1 {
-					where = filepath.Dir(where)
+				var where string
+				if len(copied.Landed) == 1 {
+					where = string(copied.Landed[0])
+				} else if len(copied.Landed) > 1 {
+					where = filepath.Dir(string(copied.Landed[0]))
 				}
 				if !request.Download {
 					where = copied.Device + ":" + where

@@ -15,8 +15,8 @@ func demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
 		Short: "See ibeji work, with two scratch daemons on this machine",
-		Long: `Start two scratch daemons on loopback, pair them, answer a prompt and run a
-command. It touches nothing outside a temporary folder, which it removes.`,
+		Long: `Start two scratch daemons on loopback, pair them, run a command, share a folder and
+open a tunnel. It touches nothing outside a temporary folder, which it removes.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			executable, err := host.Executable()

@@ -18,9 +18,7 @@ func devicesCommand() *cobra.Command {
 		Use:   "devices",
 		Short: "Show the twin, its addresses and the state of the link",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return report(cmd, api.Devices, "", api.None{}, showDevices)
-		},
+		RunE:  asks(api.Devices, showDevices),
 	})
 }
 

@@ -10,8 +10,10 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"ibeji/internal/api"
+	"ibeji/internal/text"
 )
 
 const defaultMatches = 100_000
@@ -99,25 +101,35 @@ func (p *matchPrinter) Write(data []byte) (int, error) {
 // print leaves a failed write for Flush to report.
 func (p *matchPrinter) print(match api.Match) {
 	match.Path = api.Raw(strings.TrimSuffix(p.root+string(match.Path), "/"))
-	line := string(match.Path)
-	if mark := ":"; p.asJSON {
-		encoded, _ := json.Marshal(match)
-		if line = ",\n  " + string(encoded); p.last == nil {
-			line = "[" + line[1:]
-		}
-	} else if match.Line == 0 {
-		line = p.shown(line) + "\n"
+	if p.asJSON {
+		_, _ = p.out.WriteString(p.element(match))
 	} else {
-		if match.Context {
-			mark = "-"
-		}
-		line = p.shown(line+mark+strconv.Itoa(match.Line)+mark+string(match.Text)) + "\n"
-		if p.grouped && p.last != nil && (p.last.Path != match.Path || p.last.Line+1 != match.Line) {
-			line = "--\n" + line
-		}
+		_, _ = p.out.WriteString(p.line(match))
 	}
 	p.last = &match
-	_, _ = p.out.WriteString(line)
+}
+
+func (p *matchPrinter) element(match api.Match) string {
+	encoded, _ := json.Marshal(match)
+	if p.last == nil {
+		return "[\n  " + string(encoded)
+	}
+	return ",\n  " + string(encoded)
+}
+
+func (p *matchPrinter) line(match api.Match) string {
+	if match.Line == 0 {
+		return p.shown(string(match.Path)) + "\n"
+	}
+	mark := ":"
+	if match.Context {
+		mark = "-"
+	}
+	line := p.shown(string(match.Path)+mark+strconv.Itoa(match.Line)+mark+string(match.Text)) + "\n"
+	if p.grouped && p.last != nil && (p.last.Path != match.Path || p.last.Line+1 != match.Line) {
+		return "--\n" + line
+	}
+	return line
 }
 
 func (p *matchPrinter) finish() error {
@@ -127,4 +139,12 @@ func (p *matchPrinter) finish() error {
 		_, _ = p.out.WriteString("\n]\n")
 	}
 	return p.out.Flush()
+}
+
+// lineFor returns how a line of a file is printed: untouched, unless a terminal would act on it.
+func lineFor(fd int) func(string) string {
+	if term.IsTerminal(fd) {
+		return text.VisibleLine
+	}
+	return func(line string) string { return line }
 }

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -36,9 +34,7 @@ func inviteCommand() *cobra.Command {
 	cmd.Flags().StringVar(&span, "for", "1h", "end the access after this `TIME` from now, or forever")
 	cmd.AddCommand(reporting(&cobra.Command{
 		Use: "list", Short: "Show each invite, who has used it and when it ends", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return report(cmd, api.Invites, "", api.None{}, showInvites)
-		},
+		RunE: asks(api.Invites, showInvites),
 	}), reporting(&cobra.Command{
 		Use: "revoke ID|GUEST", Short: "End an invite at once, with its guest's connections and jobs", Args: cobra.ExactArgs(1),
 		ValidArgsFunction: completing(api.Invites, func(invite api.Invite) string { return invite.ID }),
@@ -47,20 +43,6 @@ func inviteCommand() *cobra.Command {
 		},
 	}))
 	return cmd
-}
-
-// readSpan takes days and weeks too. "forever" gives zero.
-func readSpan(span string) (length api.Duration, err error) {
-	span = strings.ToLower(span)
-	for unit, hours := range map[string]uint64{"d": 24, "w": 7 * 24} {
-		if count, err := strconv.ParseUint(strings.TrimSuffix(span, unit), 10, 12); err == nil && strings.HasSuffix(span, unit) {
-			span = fmt.Sprint(count*hours, "h")
-		}
-	}
-	if span != "forever" && (durationFlag{&length}).Set(span) != nil {
-		return 0, api.Errorf(api.Usage, "%q is not a length of time", span).Hintf("write it like 30m, 1h, 1d, 1w or forever")
-	}
-	return length, nil
 }
 
 func inviteRequest(level, span string) (request api.InviteRequest, err error) {
@@ -73,7 +55,7 @@ func inviteRequest(level, span string) (request api.InviteRequest, err error) {
 
 func showInvite(invite api.Invite) {
 	say("%s", invite.Code)
-	remark("On their machine: ibeji join %s %s", text.Quote(append(invite.Addresses, "ADDRESS")[0]), invite.Code)
+	remark("On their machine: %s", invite.JoinCommand())
 	remark("It works once, and is not shown again. Its end: %s, or at `ibeji invite revoke %s`.", text.Ending(invite.Ends), invite.ID)
 }
 

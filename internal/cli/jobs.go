@@ -38,11 +38,8 @@ func showJobs(jobs []api.Job) {
 	slices.SortStableFunc(jobs, func(a, b api.Job) int { return rank[a.Running()] - rank[b.Running()] })
 	rows := [][]string{{"ID", "STATE", "STARTED", "BY", "DRIVER", "COMMAND"}}
 	for _, each := range jobs {
-		command := text.Shorten(each.Command, 100)
-		if each.Name != "" {
-			command = "[" + each.Name + "] " + command
-		}
-		rows = append(rows, []string{each.ID, each.Describe(), text.Clock(each.Started), string(each.Who), cmp.Or(string(each.Driver), "-"), command})
+		each.Command = text.Shorten(each.Command, 100)
+		rows = append(rows, []string{each.ID, each.Describe(), text.Clock(each.Started), string(each.Who), cmp.Or(string(each.Driver), "-"), each.Title()})
 	}
 	table(rows...)
 }
@@ -50,10 +47,6 @@ func showJobs(jobs []api.Job) {
 // deviceAndJob reads [DEVICE] ID.
 func deviceAndJob(args []string) (string, api.JobRequest) {
 	return strings.Join(args[:len(args)-1], ""), api.JobRequest{Job: args[len(args)-1]}
-}
-
-func completeJob() cobra.CompletionFunc {
-	return completing(api.Jobs, func(each api.Job) string { return cobra.CompletionWithDesc(each.ID, text.Visible(each.Command)) })
 }
 
 func killCommand() *cobra.Command {

@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"syscall"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"ibeji/internal/api"
 	"ibeji/internal/text"
@@ -39,19 +37,35 @@ func wantsJSON(cmd *cobra.Command) bool {
 	return wanted
 }
 
-// report makes a call, and prints its reply as JSON or by show.
-func report[Request, Reply any](cmd *cobra.Command, op api.Op[Request, Reply], device string, request Request, show func(Reply)) error {
+// call makes a call that has only a request and a reply.
+func call[Request, Reply any](cmd *cobra.Command, op api.Op[Request, Reply], device string, request Request) (reply Reply, err error) {
 	client, err := connect(device)
 	if err != nil {
-		return err
+		return reply, err
 	}
-	reply, err := op.Call(cmd.Context(), client, request)
+	return op.Call(cmd.Context(), client, request)
+}
+
+// report makes a call, and presents its reply.
+func report[Request, Reply any](cmd *cobra.Command, op api.Op[Request, Reply], device string, request Request, show func(Reply)) error {
+	reply, err := call(cmd, op, device, request)
 	if err != nil {
 		return err
 	}
 	return present(cmd, reply, show)
 }
 
+// asks is the body of a command that only reports what this machine's daemon replies.
+func asks[Reply any](op api.Op[api.None, Reply], show func(Reply)) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error { return report(cmd, op, "", api.None{}, show) }
+}
+
+// plainCommand takes no arguments, and only says that it is done.
+func plainCommand[Reply any](use, short string, op api.Op[api.None, Reply], done string) *cobra.Command {
+	return reporting(&cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: asks(op, func(Reply) { say("%s", done) })})
+}
+
+// present prints a result as JSON, or by show.
 func present[Result any](cmd *cobra.Command, result Result, show func(Result)) error {
 	if !wantsJSON(cmd) {
 		show(result)
@@ -88,24 +102,3 @@ func table(rows ...[]string) {
 	columns.Flush()
 	buffered.Flush()
 }
-
-// durationFlag is a length of time that is above zero.
-type durationFlag struct{ value *api.Duration }
-
-func (durationFlag) Type() string { return "duration" }
-
-func (f durationFlag) String() string {
-	if *f.value == 0 {
-		return ""
-	}
-	return f.value.String()
-}
-
-func (f durationFlag) Set(spelled string) error {
-	if f.value.UnmarshalText([]byte(spelled)) != nil || *f.value == 0 {
-		return fmt.Errorf("write a length of time like 90s, 30m or 1h30m")
-	}
-	return nil
-}
-
-func onTerminal() bool { return term.IsTerminal(syscall.Stdout) }

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/term"
 
 	"ibeji/internal/api"
-	"ibeji/internal/autostart"
 	"ibeji/internal/host"
 	"ibeji/internal/text"
 )
@@ -103,13 +102,6 @@ func pairUp(ctx context.Context, request api.PairRequest) error {
 	offerService(ctx, keyboard, paired.Name)
 	remark("Try: ibeji run -- uname -a")
 	return nil
-}
-
-// lacksService reports whether one could be installed, and is not.
-func lacksService() bool {
-	service, none := autostart.Current()
-	_, installed := service.Executable()
-	return none == nil && !installed
 }
 
 // offerService only remarks on a failure, since the pairing stands.

@@ -3,9 +3,11 @@ package cli
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 	"rsc.io/qr"
 
 	"ibeji/internal/api"
@@ -19,20 +21,11 @@ func phoneCommand() *cobra.Command {
 		Long: `Turn the cockpit on, and show a QR code that pairs one phone within five minutes.
 A phone can answer this machine's prompts, and open and drive shells here and on the twin.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return report(cmd, api.InvitePhone, "", api.None{}, showInvitation)
-		},
+		RunE: asks(api.InvitePhone, showInvitation),
 	})
-	simple := func(use, short string, op api.Op[api.None, api.None], done string) *cobra.Command {
-		return reporting(&cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-			return report(cmd, op, "", api.None{}, func(api.None) { say("%s", done) })
-		}})
-	}
 	cmd.AddCommand(reporting(&cobra.Command{
 		Use: "list", Short: "List the phones, and the links to shells", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return report(cmd, api.Visitors, "", api.None{}, showVisitors)
-		},
+		RunE: asks(api.Visitors, showVisitors),
 	}), reporting(&cobra.Command{
 		Use: "revoke ID", Short: "End a phone or a link, with its connections and the shells that it opened", Args: cobra.ExactArgs(1),
 		ValidArgsFunction: completing(api.Visitors, func(each api.Visitor) string { return each.ID }),
@@ -40,8 +33,8 @@ A phone can answer this machine's prompts, and open and drive shells here and on
 			return report(cmd, api.RevokeVisitor, "", api.RevokeRequest{ID: args[0]}, func(gone api.Visitor) { say("revoked %s", gone.ID) })
 		},
 	}), shareCommand(),
-		simple("test", "Send a notification to each push URL in config.toml", api.TestPush, "sent"),
-		simple("off", "Turn the cockpit off, and keep its phones for later", api.CockpitOff, "the cockpit is off"))
+		plainCommand("test", "Send a notification to each push URL in config.toml", api.TestPush, "sent"),
+		plainCommand("off", "Turn the cockpit off, and keep its phones for later", api.CockpitOff, "the cockpit is off"))
 	return cmd
 }
 
@@ -56,14 +49,15 @@ func showInvitation(invitation api.Invitation) {
 func drawQR(content string) string {
 	const quiet = 2
 	code, err := qr.Encode(content, qr.L)
-	if err != nil || !onTerminal() {
+	if err != nil || !term.IsTerminal(syscall.Stdout) {
 		return ""
 	}
+	halves := map[[2]bool]string{{false, false}: " ", {true, false}: "▀", {false, true}: "▄", {true, true}: "█"}
 	var out strings.Builder
 	for y := -quiet; y < code.Size+quiet; y += 2 {
 		out.WriteString("\x1b[38;5;16;48;5;231m")
 		for x := -quiet; x < code.Size+quiet; x++ {
-			out.WriteString(map[[2]bool]string{{false, false}: " ", {true, false}: "▀", {false, true}: "▄", {true, true}: "█"}[[2]bool{code.Black(x, y), code.Black(x, y+1)}])
+			out.WriteString(halves[[2]bool{code.Black(x, y), code.Black(x, y+1)}])
 		}
 		out.WriteString("\x1b[m\n")
 	}

@@ -2,12 +2,9 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -81,81 +78,4 @@ func showTunnels(tunnels []api.Tunnel) {
 		}
 		say("%s", line)
 	}
-}
-
-// jobServers tunnels the servers that a job starts, for as long as it runs.
-type jobServers struct {
-	ctx     context.Context
-	end     context.CancelFunc
-	client  api.Client
-	console *console
-	holding sync.WaitGroup
-}
-
-func newJobServers(ctx context.Context, client api.Client, console *console) *jobServers {
-	client.Timeout, client.Notice = 0, console.remark
-	s := &jobServers{client: client, console: console}
-	s.ctx, s.end = context.WithCancel(ctx)
-	return s
-}
-
-func (s *jobServers) tunnel(port uint16) {
-	s.holding.Go(func() {
-		_, err := api.HoldTunnel.Stream(s.ctx, s.client, api.TunnelRequest{Device: s.client.Device, Port: port}, api.Streams{Event: api.OnEvent(func(tunnel api.Tunnel) error {
-			s.console.remark(tunnel.Describe())
-			return nil
-		})})
-		if err != nil && s.ctx.Err() == nil {
-			s.console.remark(fmt.Sprintf("port %d is not tunnelled: %v", port, err))
-		}
-	})
-}
-
-func (s *jobServers) close() {
-	s.end()
-	s.holding.Wait()
-}
-
-func checkCommand() *cobra.Command {
-	return reporting(&cobra.Command{
-		Use:   "check [DEVICE] URL",
-		Short: "See whether the twin can reach a URL or HOST:PORT",
-		Long: `See whether the twin can reach a URL or HOST:PORT, and time each step. It exits 1
-if a step fails. Any HTTP status counts as reached.`,
-		Example: `  ibeji check http://localhost:3000/health
-  ibeji check db.internal:5432`,
-		Args:              cobra.RangeArgs(1, 2),
-		ValidArgsFunction: completeDevice(),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			client, err := connect(strings.Join(args[:len(args)-1], ""))
-			if err != nil {
-				return err
-			}
-			checked, err := api.Check.Call(cmd.Context(), client, api.CheckRequest{Target: args[len(args)-1]})
-			if err == nil {
-				err = present(cmd, checked, showChecked)
-			}
-			if err == nil && !checked.Reached {
-				return exitStatus(1)
-			}
-			return err
-		},
-	})
-}
-
-func showChecked(checked api.Checked) {
-	var rows [][]string
-	for _, step := range checked.Steps {
-		outcome := "ok"
-		switch {
-		case step.Error != "":
-			outcome = "failed: " + step.Error
-		case step.Step == "connect":
-			outcome = "ok, " + checked.Address
-		case step.Step == "http":
-			outcome = strings.TrimSpace(fmt.Sprint(checked.Status, " ", http.StatusText(checked.Status)))
-		}
-		rows = append(rows, []string{step.Step, fmt.Sprintf("%6.1f ms", step.DurationMS), outcome})
-	}
-	table(rows...)
 }

@@ -89,7 +89,11 @@ func showTroubles(space api.Space, line func(string, ...any)) {
 	}
 	const shown = 20
 	for _, problem := range space.Problems[:min(len(space.Problems), shown)] {
-		line("%s: %s %s", space.Name, map[bool]string{true: "cannot sync", false: "skipped"}[problem.Blocks], problem)
+		if problem.Blocks {
+			line("%s: cannot sync %s", space.Name, problem)
+		} else {
+			line("%s: skipped %s", space.Name, problem)
+		}
 	}
 	if space.ProblemCount > shown {
 		line("%s: and %d more paths", space.Name, space.ProblemCount-shown)
@@ -107,11 +111,7 @@ func inSpace(cmd *cobra.Command, takesPaths bool, run func(api.SpaceRequest) err
 	}
 	cmd.ValidArgsFunction = completing(api.Spaces, func(space api.Space) string { return space.Name })
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := connect("")
-		if err != nil {
-			return err
-		}
-		spaces, err := api.Spaces.Call(cmd.Context(), client, api.SpacesRequest{})
+		spaces, err := call(cmd, api.Spaces, "", api.SpacesRequest{})
 		if err != nil {
 			return err
 		}

@@ -31,11 +31,7 @@ pinned, at its current address, and under the same gate as "ibeji run".`,
 }
 
 func installSSHConfig(cmd *cobra.Command) error {
-	client, err := connect("")
-	if err != nil {
-		return err
-	}
-	setup, err := api.SSHConfig.Call(cmd.Context(), client, api.None{})
+	setup, err := call(cmd, api.SSHConfig, "", api.None{})
 	if err != nil {
 		return err
 	}

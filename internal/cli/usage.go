@@ -3,6 +3,10 @@ package cli
 import (
 	"regexp"
 	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ibeji/internal/api"
 )
 
 // inPlainWords turns what cobra says of a command line into one line for a person.
@@ -20,4 +24,15 @@ func inPlainWords(complaint string) string {
 		first = regexp.MustCompile(pattern).ReplaceAllString(first, plain)
 	}
 	return first
+}
+
+func usage(cmd *cobra.Command, format string, args ...any) *api.Error {
+	return api.Errorf(api.Usage, format, args...).Hintf("usage: %s (more with --help)", useLine(cmd))
+}
+
+func useLine(cmd *cobra.Command) string {
+	if !cmd.HasParent() {
+		return cmd.Name() + " COMMAND"
+	}
+	return cmd.Parent().CommandPath() + " " + cmd.Use
 }

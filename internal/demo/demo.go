@@ -37,12 +37,15 @@ func Run(ctx context.Context, binary string, out io.Writer) (err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(root)) }()
 
 	s := stage{screen: &screen{out: out}}
-	for name, machine := range map[string]**scratch.Machine{"laptop": &s.laptop, "desktop": &s.desktop} {
-		if *machine, err = scratch.New(root, name, binary); err != nil {
-			return err
-		}
-		defer (*machine).Stop() //nolint:errcheck // How a scratch daemon ended is no part of the demo.
-		if err := (*machine).Start(ctx); err != nil {
+	if s.laptop, err = scratch.New(root, "laptop", binary); err != nil {
+		return err
+	}
+	if s.desktop, err = scratch.New(root, "desktop", binary); err != nil {
+		return err
+	}
+	for _, machine := range []*scratch.Machine{s.laptop, s.desktop} {
+		defer machine.Stop() //nolint:errcheck // How a scratch daemon ended is no part of the demo.
+		if err := machine.Start(ctx); err != nil {
 			return err
 		}
 	}
@@ -65,11 +68,11 @@ func (s stage) pair(ctx context.Context) error {
 	return s.show(ctx, s.laptop, "devices")
 }
 
-var command = []string{"run", "--", `echo "hello from $(basename "$HOME"), which runs $(uname -sm)"`}
+var greeting = []string{"run", "--", `echo "hello from $(basename "$HOME"), which runs $(uname -sm)"`}
 
 func (s stage) runWithPrompt(ctx context.Context) error {
 	s.tell("The laptop runs a command on the desktop, which asks its person first.")
-	return s.showApproved(ctx, api.Always, command...)
+	return s.showApproved(ctx, api.Always, greeting...)
 }
 
 // showApproved shows a command on the laptop, and the desktop's person approving it.
@@ -97,7 +100,7 @@ func (s stage) showApproved(ctx context.Context, choice api.Choice, command ...s
 
 func (s stage) runByRule(ctx context.Context) error {
 	s.tell("That answer made a rule, so the same command now runs at once.")
-	return s.show(ctx, s.laptop, command...)
+	return s.show(ctx, s.laptop, greeting...)
 }
 
 func (s stage) share(ctx context.Context) error {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ func run() error {
 	}
 	checked := map[string]*types.Package{"unsafe": types.Unsafe}
 	// Each package is listed after those that it imports.
-	for packages := json.NewDecoder(strings.NewReader(string(listing))); ; {
+	for packages := json.NewDecoder(bytes.NewReader(listing)); ; {
 		var next listed
 		if err := packages.Decode(&next); errors.Is(err, io.EOF) {
 			break
