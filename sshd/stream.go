@@ -16,10 +16,7 @@ func serveStream(ctx context.Context, channel ssh.Channel, requests <-chan *ssh.
 	ctx, leave := context.WithCancelCause(ctx)
 	defer leave(nil)
 	stream := transport.NewStream(channel, requests, api.ErrCallerLeft, nil)
-	go func() {
-		<-stream.Closed
-		leave(api.ErrCallerLeft)
-	}()
+	defer context.AfterFunc(stream.Lasts, func() { leave(api.ErrCallerLeft) })()
 	var header api.Header
 	err := json.Unmarshal(opening, &header)
 	if err == nil {

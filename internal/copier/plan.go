@@ -139,7 +139,7 @@ func (p *Plan) chooseBase() error {
 	missing := errors.Is(err, fs.ErrNotExist) && target.Err == nil
 	intoFolder := err == nil && nofollow.Mode(&stat).IsDir() || missing && target.Path == inbox.Path
 	if p.base = target.AsFolder(); !intoFolder {
-		p.base = p.Places.Find(filepath.Dir(target.Path)).AsFolder()
+		p.base = target.Parent().AsFolder()
 	}
 	if _, refusal := target.Needs(api.CanWrite); refusal != nil {
 		return refusal

@@ -19,6 +19,7 @@ import (
 	"ibeji/internal/desktop"
 	"ibeji/internal/event"
 	"ibeji/internal/gate"
+	"ibeji/internal/heap"
 	"ibeji/internal/host"
 	"ibeji/internal/job"
 	"ibeji/internal/lan"
@@ -113,7 +114,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	defer stop()
 	parts.Go(func() { lock.Watch(running, stop) })
 	cores.Conserve()
-	parts.Go(func() { tendHeap(running) })
+	parts.Go(func() { heap.Tend(running) })
 	return d.serve(running, stop, func() {
 		cancel(&api.Error{Code: api.Unreachable, Message: "the daemon on " + d.name + " is making way for another", Hint: "try again in a moment", Cut: true})
 	})

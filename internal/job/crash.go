@@ -31,7 +31,7 @@ func (p *process) guard() (dismiss func()) {
 		if err == nil {
 			shell, _ := os.FindProcess(pid)
 			_ = shell.Kill()
-			_, _ = shell.Wait()
+			_, _ = reap(shell)
 		}
 	}
 }

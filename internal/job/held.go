@@ -43,8 +43,9 @@ func (h held) hand(spec Spec, executable, runnerID string) (Record, error) {
 	}
 	var reply answer
 	err = json.NewDecoder(replies).Decode(&reply)
+	replies.Close()
 	// This ends with the holder, or with the daemon.
-	go holder.Wait() //nolint:errcheck // It only reaps.
+	go reap(holder.Process) //nolint:errcheck // How it ended is in the job's record.
 	switch {
 	case err != nil:
 		return Record{}, api.Errorf(api.Failed, "the process that was to hold the job ended as it started").Hintf("check that %s can be run", executable)

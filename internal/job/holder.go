@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -156,8 +155,7 @@ func (j *Job) putAway(dir string) {
 	if _, err := os.Stat(dir); err != nil {
 		return
 	}
-	whole := *kept
-	whole.recent = slices.Clone(kept.recent)
+	whole := kept.clone()
 	if kept.shed(kept.End, 0); kept.file != nil {
 		_ = kept.file.Sync()
 	}

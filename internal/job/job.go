@@ -134,6 +134,9 @@ func (j *Job) change(apply func()) {
 	j.changed.Broadcast()
 }
 
+// wake has all who wait for a change look again.
+func (j *Job) wake() { j.change(func() {}) }
+
 // stream is a job's stdout or stderr.
 type stream struct {
 	*Job

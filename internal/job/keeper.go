@@ -34,8 +34,8 @@ type Keeper struct {
 	executable string
 	publish    func(api.Event)
 	workers    sync.WaitGroup
-	// detaching is held while a name or a holder's folder is taken.
-	detaching sync.Mutex
+	// folders is held while a name or a job's folder is taken, or given up.
+	folders sync.Mutex
 
 	jobsMu sync.Mutex
 	jobs   map[string]*Job
@@ -95,7 +95,7 @@ func (k *Keeper) Adopt() {
 		// After an upgrade in place they are still this process's children.
 		if lineage := host.Lineage(record.PID); record.Running() && len(lineage) > 2 && lineage[2] == os.Getpid() {
 			holder, _ := os.FindProcess(lineage[1])
-			go holder.Wait() //nolint:errcheck // It only reaps, and ends with the holder or the daemon.
+			go reap(holder) //nolint:errcheck // It ends with the holder or the daemon.
 		}
 	}
 }
@@ -120,7 +120,7 @@ func errRepeated(id string) error {
 	return api.Errorf(api.AlreadyRunning, "the job %s has been started already", id).Hintf("follow it with `ibeji attach %s`", id)
 }
 
-// Run starts a job that lives in the daemon.
+// Run starts a job that lives in the daemon. Its caller then has to view it.
 func (k *Keeper) Run(spec Spec) (*Job, error) {
 	k.jobsMu.Lock()
 	defer k.jobsMu.Unlock()
@@ -138,15 +138,15 @@ func (k *Keeper) Run(spec Spec) (*Job, error) {
 		leave := k.roll.enter(spec.ID, j.process.pid())
 		run()
 		leave()
-		k.retire(spec.ID)
+		k.retire(j)
 	})
 	return j, nil
 }
 
 // Detach starts a job in a holder.
 func (k *Keeper) Detach(ctx context.Context, spec Spec) (Record, error) {
-	k.detaching.Lock()
-	defer k.detaching.Unlock()
+	k.folders.Lock()
+	defer k.folders.Unlock()
 	running := slices.DeleteFunc(k.List(ctx), func(record Record) bool { return !record.Running() })
 	if len(running) >= maxJobs {
 		return Record{}, errTooMany

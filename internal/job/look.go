@@ -61,10 +61,9 @@ func (j *Job) typeAs(ctx context.Context, who api.Asker, keys string) error {
 }
 
 func (j *Job) awaitScreen(ctx context.Context, request api.ScreenRequest, before int64) *api.Shown {
-	wake := func() { j.change(func() {}) }
-	defer context.AfterFunc(ctx, wake)()
+	defer context.AfterFunc(ctx, j.wake)()
 	quiet := time.Duration(request.Quiet)
-	silence := time.AfterFunc(quiet, wake)
+	silence := time.AfterFunc(quiet, j.wake)
 	defer silence.Stop()
 
 	j.mu.Lock()

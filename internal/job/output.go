@@ -39,6 +39,13 @@ type output struct {
 	middle int64
 }
 
+// clone returns an output that can shed apart from this one.
+func (o *output) clone() output {
+	apart := *o
+	apart.recent = slices.Clone(o.recent)
+	return apart
+}
+
 func (o *output) isStderr(turn int) bool { return o.Stderr != (turn%2 == 1) }
 
 func (o *output) add(data []byte, stderr bool) {
@@ -72,11 +79,16 @@ func (o *output) shed(before, keep int64) {
 	}
 }
 
+// storing bounds how many jobs write at once. Each that waits for the disk takes a thread, which Go keeps for ever.
+var storing = make(chan struct{}, 4)
+
 // store fails softly: a full disk costs the history, and never the job or its viewer.
 func (o *output) store(data []byte) bool {
 	if o.path == "" {
 		return false
 	}
+	storing <- struct{}{}
+	defer func() { <-storing }()
 	if !o.onDisk {
 		o.onDisk = os.MkdirAll(filepath.Dir(o.path), 0o700) == nil
 	}

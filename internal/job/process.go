@@ -43,8 +43,6 @@ func (p *process) wait(ctx context.Context) (api.Exit, error) {
 		pumps.Go(func() { _ = pump(source, sink) })
 	}
 	if spec := p.spec; spec.Input != nil {
-		// The job is kept long after it has ended, and this would keep its call's buffers.
-		p.spec.Input = nil
 		// This ends with the call, which closes Input. Waiting for it would
 		// keep a finished command from returning.
 		go func() {
@@ -59,8 +57,7 @@ func (p *process) wait(ctx context.Context) (api.Exit, error) {
 		defer close(ended)
 		p.end(api.Is(context.Cause(ctx), api.Abandoned), exited)
 	})
-	host.AwaitExit(p.pid())
-	status, err := p.system.Wait()
+	status, err := reap(p.system)
 	close(exited)
 	if !spare() {
 		<-ended
@@ -72,6 +69,12 @@ func (p *process) wait(ctx context.Context) (api.Exit, error) {
 		return api.Exit{}, err
 	}
 	return exitOf(status.Sys().(syscall.WaitStatus)), err
+}
+
+// reap waits for a child without holding a thread meanwhile.
+func reap(child *os.Process) (*os.ProcessState, error) {
+	host.AwaitExit(child.Pid)
+	return child.Wait()
 }
 
 // end stops the job and its offspring. A hang-up is gentler: as when a terminal

@@ -1,7 +1,7 @@
 package job
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -19,28 +19,54 @@ const (
 	pruneEvery        = time.Hour
 )
 
-// retire makes room for a job that has just ended, at a cost that a command can bear.
-func (k *Keeper) retire(id string) {
+// remains waits for the viewers of a job that has ended to leave. It returns the record and the
+// output, without all that ran the job. If ctx ends first, that is the job itself.
+func (j *Job) remains(ctx context.Context) *Job {
+	defer context.AfterFunc(ctx, j.wake)()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for j.visits == 0 || len(j.viewers) > 0 {
+		if ctx.Err() != nil {
+			return j
+		}
+		j.changed.Wait()
+	}
+	return newJob(j.record, j.output.clone())
+}
+
+// retire keeps what remains of a job that has ended, and makes room for that at a cost that a command can bear.
+func (k *Keeper) retire(j *Job) {
+	remains := j.remains(k.ctx)
+	spare := k.replace(j, remains)
+	k.folders.Lock()
+	for _, id := range spare {
+		k.forgetJob(id)
+	}
+	k.folders.Unlock()
+	if remains.stored() {
+		k.prune()
+	}
+}
+
+// replace puts a job's remains in its place, and returns the jobs that are then too many.
+func (k *Keeper) replace(j, remains *Job) (spare []string) {
 	k.jobsMu.Lock()
-	k.ended = append(k.ended, id)
-	var spare []string
-	seen, stored := 0, k.jobs[id].stored()
-	for i, other := range slices.Backward(k.ended) {
-		record, _ := k.jobs[other].Describe(k.ctx)
+	defer k.jobsMu.Unlock()
+	// It may have been pruned while someone still looked at it.
+	if id := j.process.spec.ID; k.jobs[id] == j {
+		k.jobs[id], k.ended = remains, append(k.ended, id)
+	}
+	seen := 0
+	for i, id := range slices.Backward(k.ended) {
+		record, _ := k.jobs[id].Describe(k.ctx)
 		if record.Seen {
 			seen++
 		}
 		if record.Seen && seen > maxSeen || len(k.ended)-i > maxEnded {
-			spare = append(spare, other)
+			spare = append(spare, id)
 		}
 	}
-	k.jobsMu.Unlock()
-	for _, other := range spare {
-		k.forgetJob(other)
-	}
-	if stored {
-		k.prune()
-	}
+	return spare
 }
 
 func (j *Job) stored() bool {
@@ -61,10 +87,22 @@ func (k *Keeper) forgetJob(id string) {
 	}
 }
 
-// prune keeps what has ended within its bounds. Those that were seen go first, and then the oldest.
+// byWorth puts first the jobs that nobody has seen to the end, and then the newest.
+func byWorth(a, b Record) int {
+	switch {
+	case a.Seen == b.Seen:
+		return b.Ended.Compare(a.Ended)
+	case a.Seen:
+		return 1
+	default:
+		return -1
+	}
+}
+
+// prune keeps what has ended within its bounds.
 func (k *Keeper) prune() {
-	k.detaching.Lock()
-	defer k.detaching.Unlock()
+	k.folders.Lock()
+	defer k.folders.Unlock()
 	var ended []Record
 	for _, id := range k.ids() {
 		_, missing := os.Lstat(storeIn(k.held(id).dir).Path)
@@ -75,8 +113,7 @@ func (k *Keeper) prune() {
 			k.forgetJob(id)
 		}
 	}
-	rank := map[bool]int{true: 1}
-	slices.SortFunc(ended, func(a, b Record) int { return cmp.Or(rank[a.Seen]-rank[b.Seen], b.Ended.Compare(a.Ended)) })
+	slices.SortFunc(ended, byWorth)
 	var total int64
 	for i, record := range ended {
 		if info, err := os.Stat(filepath.Join(k.held(record.ID).dir, outputFile)); err == nil {

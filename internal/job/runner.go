@@ -110,7 +110,7 @@ func (r *runner) start(spec Spec, stdout, stderr io.Writer) (*process, error) {
 		plumbing.close()
 		return nil, err
 	}
-	// A job is kept long after it has ended, and these may hold secrets.
+	// A job can last for weeks, and these may hold secrets.
 	p.spec.Env, p.spec.Args = nil, nil
 	return p, nil
 }

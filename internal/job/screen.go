@@ -1,7 +1,6 @@
 package job
 
 import (
-	"fmt"
 	"io"
 	"log/slog"
 	"maps"
@@ -137,10 +136,17 @@ func (s *screen) redraw() []byte {
 	cursor := s.emulator.CursorPosition()
 	out.WriteString(ansi.ResetStyle + s.margins[s.emulator.IsAltScreen()] + ansi.CursorPosition(cursor.X+1, cursor.Y+1))
 	for _, mode := range slices.Sorted(maps.Keys(s.modes)) {
-		fmt.Fprintf(&out, "\x1b[?%d%s", mode, map[bool]string{true: "h", false: "l"}[s.modes[mode]])
+		out.WriteString(switchMode(mode, s.modes[mode]))
 	}
-	out.WriteString(map[bool]string{true: ansi.HideCursor, false: ansi.ShowCursor}[s.emulator.CursorHidden()])
+	out.WriteString(switchMode(ansi.ModeTextCursorEnable, !s.emulator.CursorHidden()))
 	return []byte(out.String())
+}
+
+func switchMode(mode ansi.DECMode, on bool) string {
+	if on {
+		return ansi.SetMode(mode)
+	}
+	return ansi.ResetMode(mode)
 }
 
 func (s *screen) shown() *api.Shown {

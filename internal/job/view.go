@@ -177,9 +177,11 @@ func (j *Job) send(v *viewer) error {
 			}
 			v.at += int64(len(data))
 			j.changed.Broadcast()
-			deliver = func() error {
-				return write(map[bool]io.Writer{false: v.streams.Stdout, true: v.streams.Stderr}[stderr], data)
+			to := v.streams.Stdout
+			if stderr {
+				to = v.streams.Stderr
 			}
+			deliver = func() error { return write(to, data) }
 		case j.record.Running():
 			v.stalled = false
 			j.changed.Wait()

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"runtime"
-	"runtime/metrics"
 	"time"
 
 	"ibeji/internal/api"
 	"ibeji/internal/event"
+	"ibeji/internal/heap"
 	"ibeji/internal/op"
 	"ibeji/internal/trace"
 )
@@ -44,9 +44,7 @@ func (d Daemon) Register(table *op.Table) {
 }
 
 func (d Daemon) status(context.Context, op.Call, api.None) (api.Daemon, error) {
-	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(heap)
-	d.Self.Addresses, d.Self.Goroutines, d.Self.HeapBytes = d.Addresses(), runtime.NumGoroutine(), heap[0].Value.Uint64()
+	d.Self.Addresses, d.Self.Goroutines, d.Self.HeapBytes = d.Addresses(), runtime.NumGoroutine(), heap.Live()
 	return d.Self, nil
 }
 

@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"ibeji/internal/api"
-
 	"github.com/klauspost/compress/zstd"
+
+	"ibeji/internal/api"
 )
 
 const (

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"context"
 	"encoding/binary"
 	"encoding/json"
 	"io"
@@ -36,8 +37,8 @@ const (
 // Stream is either end of a channel between two daemons. Each direction is for one goroutine at a time.
 type Stream struct {
 	channel ssh.Channel
-	// Closed is closed once the channel is. What had arrived can still be read.
-	Closed <-chan struct{}
+	// Lasts ends once the channel is closed. What had arrived can still be read.
+	Lasts context.Context
 	// rest is what Read has left of a piece.
 	rest []byte
 
@@ -54,12 +55,12 @@ type Stream struct {
 // NewStream takes over a channel and its requests. cut is what Read fails with if the
 // other end does not say why it left. notice must not wait for long.
 func NewStream(channel ssh.Channel, requests <-chan *ssh.Request, cut *api.Error, notice func(string)) *Stream {
-	closed := make(chan struct{})
-	s := &Stream{channel: channel, Closed: closed, failure: *cut, credit: window, granted: window}
+	lasts, end := context.WithCancel(context.Background())
+	s := &Stream{channel: channel, Lasts: lasts, failure: *cut, credit: window, granted: window}
 	s.readable.L, s.writable.L = &s.mu, &s.mu
 	// This ends with the channel.
 	go func() {
-		defer close(closed)
+		defer end()
 		for request := range requests {
 			if request.Type == noticeRequest && notice != nil {
 				notice(string(request.Payload))

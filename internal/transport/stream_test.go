@@ -92,7 +92,7 @@ func TestSenderThatIgnoresTheWindowIsCutOff(t *testing.T) {
 		for piece := make([]byte, size); refused == nil; {
 			refused = near.send(dataRequest, piece)
 		}
-		<-far.Closed
+		<-far.Lasts.Done()
 		kept, err := io.ReadAll(far)
 		if most := window / (size + pieceCost) * size; len(kept) != most || err == nil {
 			t.Errorf("of pieces of %d bytes, %d bytes were kept and not %d: %v", size, len(kept), most, err)

@@ -254,10 +254,7 @@ func (m *Manager) carry(t *tunnel, socket *net.TCPConn) {
 		socket.Close()
 	} else {
 		defer stream.Close()
-		go func() {
-			<-stream.Closed
-			leave(api.ErrCallerLeft)
-		}()
+		defer context.AfterFunc(stream.Lasts, func() { leave(api.ErrCallerLeft) })()
 		err = ports.Join(ctx, socket, stream, stream)
 	}
 	// How a program at either end hangs up is no problem of the tunnel's.

@@ -1,4 +1,5 @@
-package daemon
+// Package heap paces the collector: a daemon's heap may grow during work, and is given back afterwards.
+package heap
 
 import (
 	"context"
@@ -9,9 +10,9 @@ import (
 )
 
 const (
-	// Between collections, garbage may gather to what is live and headroom more, but the second is at most
-	// mostGrowth times the first. The SSH library allocates for every packet, so a small heap would be collected without pause.
-	headroom, mostGrowth = 32 << 20, 4
+	// Between collections, garbage may gather to half of what is live and headroom more, but to at most mostGrowth
+	// times what is live. The SSH library allocates for every packet, so a small heap would be collected without pause.
+	headroom, mostGrowth = 36 << 20, 5
 	// The daemon is idle when it allocates less than idleBytes in an idleSpan.
 	idleSpan  = 4 * time.Second
 	idleBytes = 256 << 10
@@ -19,22 +20,25 @@ const (
 	worthReturning = 2 << 20
 )
 
-func heapFigure(name string) uint64 {
+func figure(name string) uint64 {
 	sample := []metrics.Sample{{Name: name}}
 	metrics.Read(sample)
 	return sample[0].Value.Uint64()
 }
 
+// Live returns how many bytes the last collection kept.
+func Live() uint64 { return figure("/gc/heap/live:bytes") }
+
 // leaveHeadroom sets the collector's pace from what is live, now and after each collection.
 func leaveHeadroom(ctx context.Context) {
 	if ctx.Err() == nil {
-		debug.SetGCPercent(int(100 + min(100*mostGrowth, 100*headroom/(heapFigure("/gc/heap/live:bytes")+1))))
+		debug.SetGCPercent(int(min(100*mostGrowth, 50+100*headroom/(Live()+1))))
 		runtime.AddCleanup(new(*int), leaveHeadroom, ctx)
 	}
 }
 
-// tendHeap lets the heap grow during work, and returns it to the system afterwards.
-func tendHeap(ctx context.Context) {
+// Tend looks after the heap until ctx ends.
+func Tend(ctx context.Context) {
 	leaveHeadroom(ctx)
 	var before, atReturn uint64
 	for {
@@ -43,7 +47,7 @@ func tendHeap(ctx context.Context) {
 			return
 		case <-time.After(idleSpan):
 		}
-		now := heapFigure("/gc/heap/allocs:bytes")
+		now := figure("/gc/heap/allocs:bytes")
 		if now-before < idleBytes && now-atReturn > worthReturning {
 			// The first collection only sets pooled buffers aside.
 			runtime.GC()
