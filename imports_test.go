@@ -10,9 +10,9 @@ import (
 // layers lists the packages from the bottom up. Each may import only from the
 // layers below its own, so a new package has to be given its place.
 var layers = []string{
-	"cores heap text lan paths nofollow plan watch trash",
+	"cores text lan paths nofollow plan watch trash",
 	"api hints",
-	"mcp tui hook host state event transport trace place",
+	"mcp tui hook host heap state event transport trace place",
 	"userfile autostart lockout quota",
 	"pair gate login scratch stockssh ignore transfer agents",
 	"sshd client job op demo folder search copier ports desktop notify push",

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -84,7 +85,11 @@ func (f runFlags) request(ctx context.Context, device string, command []string) 
 	if named == "" && !filepath.IsAbs(cwd) && !paths.NamesHome(cwd) && isThisMachine(ctx, device) {
 		// Work that is merely begun in a space must not depend on the twin's being awake.
 		f.noSync = f.noSync || cwd == "" && f.afterSync == ""
-		cwd = filepath.Join(workingFolder(), cwd)
+		whole, err := api.LocalPath(cmp.Or(cwd, "."), workingFolder())
+		if err != nil {
+			return "", api.RunRequest{}, err
+		}
+		cwd = filepath.Clean(string(whole))
 	}
 	request := api.RunRequest{
 		Command: api.Strings[api.Raw](command), Cwd: api.Raw(cwd), From: api.Raw(workingFolder()),

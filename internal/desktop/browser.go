@@ -1,8 +1,6 @@
 package desktop
 
 import (
-	"os"
-
 	"ibeji/internal/state"
 	"ibeji/internal/text"
 )
@@ -16,8 +14,5 @@ func WriteBrowser(dir state.Dir, executable string) (string, error) {
 	}
 	script += "exec " + text.Quote(executable) + " open -- \"$1\" >&2\n"
 	path := dir.Path("browser")
-	if old, _ := os.ReadFile(path); string(old) == script {
-		return path, nil
-	}
-	return path, state.Replace(path, []byte(script), 0o700)
+	return path, state.Refresh(path, script, 0o700)
 }

@@ -61,7 +61,6 @@ func (m *machine) linkProgram(to string) {
 
 func isService(daemon api.Daemon) bool { return daemon.Service }
 
-// This has case D2.
 func TestServiceFromPairingToUninstall(t *testing.T) {
 	t.Parallel()
 	laptop, desktop := newMachine(t, "laptop").up(), newMachine(t, "desktop")

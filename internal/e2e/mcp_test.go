@@ -47,7 +47,7 @@ func TestToolList(t *testing.T) {
 	}
 }
 
-// Case M1, with a prompt that nobody answers meanwhile.
+// Meanwhile a prompt goes unanswered.
 func TestNoCallOutlastsTheClient(t *testing.T) {
 	withEachClient(t, func(t *testing.T, connect connector) {
 		laptop, desktop := twins(t, api.BypassMode)
@@ -77,7 +77,6 @@ func TestNoCallOutlastsTheClient(t *testing.T) {
 	})
 }
 
-// Case M2.
 func TestToolDeadline(t *testing.T) {
 	withEachClient(t, func(t *testing.T, connect connector) {
 		l := pairedLAN(t)
@@ -98,7 +97,6 @@ func TestToolDeadline(t *testing.T) {
 	})
 }
 
-// Cases M3 and M5.
 func TestRepliesFitAModel(t *testing.T) {
 	withEachClient(t, func(t *testing.T, connect connector) {
 		laptop, desktop := twins(t, api.BypassMode)
@@ -165,7 +163,6 @@ func TestRepliesFitAModel(t *testing.T) {
 	})
 }
 
-// Cases M4, M6 and X2.
 func TestToolRunsScriptsAsAShellWould(t *testing.T) {
 	withEachClient(t, func(t *testing.T, connect connector) {
 		t.Parallel()
@@ -198,7 +195,6 @@ func TestToolRunsScriptsAsAShellWould(t *testing.T) {
 	})
 }
 
-// Case M7.
 func TestServerPrintsOnlyTheProtocol(t *testing.T) {
 	laptop, desktop := twins(t, api.BypassMode)
 	laptop.down()

@@ -2,10 +2,10 @@ package gate
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"ibeji/internal/api"
+	"ibeji/internal/text"
 )
 
 // Answer settles a prompt, and returns what it said. by is the phone that answers, if one does.
@@ -71,7 +71,7 @@ func checkAnswer(answer api.AnswerRequest, approval api.Approval) error {
 	if !slices.Contains(approval.Choices, answer.Choice) {
 		why := map[api.Choice]string{api.Always: ": it would allow too much", api.InSpace: ": it is not a command in a space"}[answer.Choice]
 		return api.Errorf(api.Usage, "%q is not offered for this prompt%s", answer.Choice, why).
-			Hintf("it takes: %s", strings.Join(api.Strings[string](approval.Choices), ", "))
+			Hintf("it takes: %s", text.List(approval.Choices, ", "))
 	}
 	if (answer.Choice == api.ForATime) != (answer.For > 0) {
 		return api.Errorf(api.Usage, "a length of time goes with the choice \"for\", and only with that").Hintf("for example: ibeji approve %s --for 1h", answer.ID)

@@ -12,6 +12,7 @@ import (
 
 	"ibeji/internal/api"
 	"ibeji/internal/state"
+	"ibeji/internal/text"
 )
 
 // Gate admits or refuses every request from another machine.
@@ -165,7 +166,7 @@ func (g *Gate) refusal(who api.Asker, decision Decision) *api.Error {
 	} else if decision.Uninvited {
 		return api.ErrInviteEnded
 	}
-	needs := strings.Join(api.Strings[string](decision.Open), " and ")
+	needs := text.List(decision.Open, " and ")
 	return api.Errorf(api.Denied, "%s does not grant %s to %s", g.machine, needs, who).Hintf("a person at %s can change that with `ibeji access`", g.machine)
 }
 

@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"ibeji/internal/api"
 )
 
 const (
@@ -41,12 +43,7 @@ func leaveHeadroom(ctx context.Context) {
 func Tend(ctx context.Context) {
 	leaveHeadroom(ctx)
 	var before, atReturn uint64
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(idleSpan):
-		}
+	for api.Sleep(ctx, idleSpan) {
 		now := figure("/gc/heap/allocs:bytes")
 		if now-before < idleBytes && now-atReturn > worthReturning {
 			// The first collection only sets pooled buffers aside.

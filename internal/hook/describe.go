@@ -84,7 +84,9 @@ func describe(m message) (request api.PermissionRequest, showable bool) {
 			// Any diff would be false.
 			return request, false
 		}
-		request.Action, request.Diff = map[bool]string{false: "make ", true: "replace "}[replaces]+path, text.Diff(before, take("content"))
+		if request.Action, request.Diff = "make "+path, text.Diff(before, take("content")); replaces {
+			request.Action = "replace " + path
+		}
 	case "apply_patch":
 		request.Action, request.Diff = "apply a patch", take("command")
 	default:

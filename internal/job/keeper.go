@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
 	"ibeji/internal/api"
 	"ibeji/internal/host"
@@ -49,12 +48,8 @@ func Start(ctx context.Context, dir state.Dir, executable, id string, publish fu
 	k.roll = roll(dir.Path("running"))
 	k.roll.endOrphans(&k.workers)
 	k.workers.Go(func() {
-		for ctx.Err() == nil {
+		for k.prune(); api.Sleep(ctx, pruneEvery); {
 			k.prune()
-			select {
-			case <-ctx.Done():
-			case <-time.After(pruneEvery):
-			}
 		}
 	})
 	return k

@@ -7,16 +7,12 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"ibeji/internal/api"
 	"ibeji/internal/host"
 )
-
-// stopGrace is the time between asking a job to end and killing it.
-const stopGrace = 2 * time.Second
 
 var errInputCut = &api.Error{Code: api.Abandoned, Message: "its piped input was cut off, so the command was stopped", Hint: "run it again; with no input (</dev/null) it would have gone on"}
 
@@ -93,48 +89,6 @@ func (p *process) end(hangUp bool, exited <-chan struct{}) {
 		sessions = sessionsOf(p.system.Pid, p.spec.ID)
 	}
 	endSessions(sessions, exited, signals...)
-}
-
-// sessionsOf returns a job's session, and those that its descendants lead, as a test runner's
-// browser does. A daemon that has cut itself off from the job, such as tmux, is not among them.
-func sessionsOf(session int, id string) []int {
-	sessions := []int{session}
-	for _, pid := range host.Processes() {
-		if pid != session && inSession(pid, pid) && host.Getenv(pid, IDVariable) == id &&
-			slices.ContainsFunc(host.Lineage(pid), func(ancestor int) bool { return inSession(ancestor, session) }) {
-			sessions = append(sessions, pid)
-		}
-	}
-	return sessions
-}
-
-func inSession(pid, session int) bool {
-	within, err := unix.Getsid(pid)
-	return err == nil && within == session
-}
-
-// endSessions sends signals, and kills what is left after the grace unless enough closes first.
-func endSessions(sessions []int, enough <-chan struct{}, signals ...syscall.Signal) {
-	giveUp := time.After(stopGrace)
-	for _, signal := range append(signals, syscall.SIGCONT) {
-		signalSessions(sessions, signal)
-	}
-	for pause := time.Millisecond; len(host.SessionGroups(sessions...)) > 0; pause *= 2 {
-		select {
-		case <-enough:
-			return
-		case <-giveUp:
-			signalSessions(sessions, syscall.SIGKILL)
-			return
-		case <-time.After(pause):
-		}
-	}
-}
-
-func signalSessions(sessions []int, signal syscall.Signal) {
-	for _, group := range host.SessionGroups(sessions...) {
-		_ = syscall.Kill(-group, signal)
-	}
 }
 
 // typeKeys passes on what is typed. A terminal has no end but the one that is typed.

@@ -14,21 +14,12 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"ibeji/internal/api"
-	"ibeji/internal/host"
 	"ibeji/internal/login"
 )
 
-const (
-	// maxJobs is far above real use, and below what exhausts a machine.
-	maxJobs = 1024
-	// askerVariable marks a job and its offspring as another machine's doing.
-	askerVariable = "IBEJI_ASKER"
-	// IDVariable has the ID of the job that a process is part of.
-	IDVariable = "IBEJI_JOB"
-)
+// maxJobs is far above real use, and below what exhausts a machine.
+const maxJobs = 1024
 
 var errTooMany = api.Errorf(api.Busy, "%d jobs are already running", maxJobs).Hintf("wait for some to end")
 
@@ -68,24 +59,6 @@ type CannotRun struct {
 }
 
 func (c *CannotRun) Error() string { return c.Message }
-
-// asker returns who a job is for, if that is another machine.
-func (s Spec) asker() api.Asker {
-	if s.Leave.Own {
-		return ""
-	}
-	return s.Who
-}
-
-func marksOf(spec Spec, runnerID string) []string {
-	marks := []string{IDVariable + "=" + spec.ID}
-	if spec.asker() != "" {
-		marks = append(marks, askerVariable+"="+string(spec.Who)+"/"+runnerID)
-	} else if agent, _ := spec.Who.Split(); agent != "" {
-		marks = append(marks, api.AgentVariable+"="+agent)
-	}
-	return marks
-}
 
 // start starts a process. The caller must wait for it.
 func (r *runner) start(spec Spec, stdout, stderr io.Writer) (*process, error) {
@@ -160,34 +133,4 @@ func (r *runner) forget(pid int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.sessions, pid)
-}
-
-// StartedFor says for which other machine a process, or an ancestor, was started.
-// The session gives away one that cleared its environment, and the environment
-// one that left the session or outlived the job.
-func (r *runner) StartedFor(pid int) (api.Asker, bool) {
-	lineage := host.Lineage(pid)
-	if len(lineage) == 0 && pid > 0 {
-		return "unknown", true
-	}
-	for _, member := range lineage {
-		session, _ := unix.Getsid(member)
-		r.mu.Lock()
-		who := r.sessions[session]
-		r.mu.Unlock()
-		if who != "" {
-			return who, true
-		}
-		if who := r.markOn(member); who != "" {
-			return who, true
-		}
-	}
-	return "", false
-}
-
-func (r *runner) markOn(pid int) api.Asker {
-	if who, ours := strings.CutSuffix(host.Getenv(pid, askerVariable), "/"+r.id); ours {
-		return api.Asker(who)
-	}
-	return ""
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"ibeji/client"
@@ -32,7 +31,7 @@ func (c Copies) Register(table *op.Table) {
 	op.Change(table, api.Copy, nil, c.copy)
 	op.Gated(table, api.CopyHalf, func(request api.CopyRequest) (op.Plan[api.Copied], error) {
 		end := &copier.End{Request: request, Places: c.Places, Tidying: c.Tidying, Guarded: true}
-		if len(strings.Join(api.Strings[string](request.Sources), " ")) > api.MaxSources {
+		if len(text.List(request.Sources, " ")) > api.MaxSources {
 			return op.Plan[api.Copied]{}, api.ErrManySources
 		} else if request.Download {
 			return c.planGiving(end)
@@ -170,7 +169,7 @@ func (c Copies) take(ctx context.Context, call op.Call, end *copier.End) (api.Co
 func writeAction(plan *copier.Plan) gate.Action {
 	outcome := plan.Outcome
 	action := gate.Action{Needs: []api.Capability{api.CanWrite}, Folder: plan.Folder}
-	action.Summary = fmt.Sprintf("copy %s (%s) to %s", text.Counted(outcome.Files, "file"), text.Size(outcome.Bytes), strings.Join(api.Strings[string](outcome.Landed), ", "))
+	action.Summary = fmt.Sprintf("copy %s (%s) to %s", text.Counted(outcome.Files, "file"), text.Size(outcome.Bytes), text.List(outcome.Landed, ", "))
 	for _, replaced := range []api.Some{plan.Replaces, plan.ReplacesInGit.Brief()} {
 		if replaced.Count > 0 {
 			action.AddDetail("replaces", replaced.String())

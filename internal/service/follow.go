@@ -25,9 +25,7 @@ func follow[List any](ctx context.Context, call op.Call, read func() (List, erro
 				<-ctx.Done()
 			}
 		}
-		select {
-		case <-time.After(lookEvery):
-		case <-ctx.Done():
+		if !api.Sleep(ctx, lookEvery) {
 			return none, unlessLeft(ctx)
 		}
 	}

@@ -3,6 +3,8 @@ package service
 import (
 	"context"
 	"time"
+
+	"ibeji/internal/api"
 )
 
 const progressEvery = 100 * time.Millisecond
@@ -13,13 +15,8 @@ func every(ctx context.Context, pace time.Duration, tick func()) (stop func()) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(pace):
-				tick()
-			}
+		for api.Sleep(ctx, pace) {
+			tick()
 		}
 	}()
 	return func() {

@@ -9,9 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -71,119 +69,6 @@ func (c Commands) plan(request api.RunRequest) (op.Plan[api.Exit], error) {
 		}
 		return c.runInSync(ctx, call, request, spaces)
 	}}, checkRun(request)
-}
-
-// runInSync runs the command on exactly what was saved before it, and returns
-// once what it changed is home.
-func (c Commands) runInSync(ctx context.Context, call op.Call, request api.RunRequest, spaces []*space.Space) (api.Exit, error) {
-	wait := job.Wait{AllowConflicts: request.AllowConflicts}
-	if request.NoSync {
-		return c.run(ctx, call, request, wait)
-	}
-	for _, each := range spaces {
-		wait.Spaces = append(wait.Spaces, each.Name)
-	}
-	if err := c.barrier(ctx, call, wait.Spaces, space.Wait{AllowConflicts: wait.AllowConflicts}); err != nil {
-		failure := api.AsError(err)
-		return api.Exit{}, api.Errorf(failure.Code, "%s, so nothing ran", failure.Message).Hintf("%s", failure.Hint)
-	}
-	if words := strings.Fields(request.Line()); len(spaces) > 0 && len(words) > 0 && filepath.Base(words[0]) == "git" {
-		if note := spaces[0].AboutGit(ctx); note != "" {
-			call.Noticef("%s", note)
-		}
-	}
-	exit, err := c.run(ctx, call, request, wait)
-	if err != nil || request.Detach {
-		return exit, err
-	}
-	return c.bringHome(ctx, call, wait, exit)
-}
-
-// barrierGrace gives a barrier a chance although the caller's time has just run out.
-const barrierGrace = 1500 * time.Millisecond
-
-func (c Commands) barrier(ctx context.Context, call op.Call, spaces []string, wait space.Wait) error {
-	if !call.Due.IsZero() && len(spaces) > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadlineCause(ctx, call.Due.Add(barrierGrace),
-			api.Errorf(api.NotSynced, "%s is still syncing", strings.Join(spaces, " or ")).Hintf("wait for it with `ibeji space wait`"))
-		defer cancel()
-	}
-	for _, name := range spaces {
-		each, err := c.Spaces.Named(name)
-		if err == nil {
-			err = each.Barrier(ctx, wait)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// bringHome waits for the changes of a command that has ended.
-func (c Commands) bringHome(ctx context.Context, call op.Call, wait job.Wait, exit api.Exit) (api.Exit, error) {
-	if exit.Running {
-		return exit, nil
-	} else if err := c.barrier(ctx, call, wait.Spaces, space.Wait{AllowConflicts: wait.AllowConflicts, OwnChanges: true}); err != nil {
-		failure := api.AsError(err)
-		failure = api.Errorf(failure.Code, "the command ran (%s), but its changes may not be home: %s", exit.Describe(), failure.Message).Hintf("%s", failure.Hint)
-		if exit.Status == 0 {
-			return exit, failure
-		}
-		call.Noticef("%s: %s; %s", failure.Code, failure.Message, failure.Hint)
-	}
-	return exit, nil
-}
-
-func checkRun(request api.RunRequest) error {
-	hasNUL := func(word api.Raw) bool { return strings.Contains(string(word), "\x00") }
-	if slices.ContainsFunc(slices.Concat(request.Command, request.Env, []api.Raw{request.Cwd, request.From}), hasNUL) {
-		return api.Errorf(api.Usage, "a command cannot hold a NUL byte").Hintf("pass such data as input")
-	}
-	if slices.ContainsFunc(request.Env, func(pair api.Raw) bool { return strings.Index(string(pair), "=") < 1 }) {
-		return api.Errorf(api.Usage, "a variable lacks its name or its value").Hintf("write it as NAME=value")
-	}
-	if slices.ContainsFunc(request.Ambient, func(pair string) bool { return !api.IsAmbient(pair) }) {
-		return api.Errorf(api.Usage, "only language and terminal variables can be ambient").Hintf("put the others in env")
-	}
-	if request.ID != "" && !api.IsJobID(request.ID) {
-		return api.Errorf(api.Usage, "%q cannot be a job's ID", request.ID).Hintf("use six of the letters a to z and the digits 2 to 7")
-	}
-	if request.Name != "" && (!api.IsName(request.Name) || !request.Detach || request.Terminal == nil) {
-		return api.Errorf(api.Usage, "%q cannot name this job", request.Name).Hintf("only a shell has a name, of up to 63 letters, digits, dashes and underscores")
-	}
-	if request.Detach && request.Input != api.NoInput {
-		return api.Errorf(api.Usage, "a detached job takes no input from its caller").Hintf("put the input in a file there")
-	}
-	return api.OneOf("kind of input", request.Input, []api.Input{api.NoInput, api.TypedInput, api.PipedInput, api.UnknownInput})
-}
-
-// runAction says all that approving the request grants.
-func runAction(request api.RunRequest) gate.Action {
-	action := gate.Action{Needs: []api.Capability{api.CanRun}, Command: &request, Summary: "run " + request.Line()}
-	if len(request.Command) == 0 {
-		action.Summary = "open a shell"
-	}
-	action.AddDetail("in", string(request.Cwd))
-	for _, pair := range request.Env {
-		name, value, _ := strings.Cut(string(pair), "=")
-		action.AddDetail("sets", text.Quote(name)+"="+text.Quote(value))
-	}
-	if request.Detach {
-		action.AddDetail("lasts", "goes on by itself, until it ends or is stopped")
-	}
-	switch {
-	case request.Terminal != nil && request.Input != api.PipedInput:
-		action.AddDetail("input", "has a terminal, and reads what is typed there")
-	case request.Input == api.PipedInput:
-		action.AddDetail("input", "reads piped input, which is not shown here")
-	case request.Input == api.UnknownInput:
-		action.AddDetail("input", "may read piped input, which is not shown here")
-	case request.Input == api.TypedInput:
-		action.AddDetail("input", "reads what is typed there")
-	}
-	return action
 }
 
 func (c Commands) run(ctx context.Context, call op.Call, request api.RunRequest, wait job.Wait) (api.Exit, error) {

@@ -1,9 +1,7 @@
 package setup
 
 import (
-	"bytes"
 	"context"
-	"os"
 	"time"
 
 	"ibeji/internal/api"
@@ -43,8 +41,7 @@ func (m Machine) stuck(ctx context.Context) error {
 	} else if _, there := m.awaitAnswer(ctx); there {
 		return nil
 	}
-	pid, _ := os.ReadFile(m.Dir.Path("daemon.lock"))
-	return api.Errorf(api.Unreachable, "a daemon holds %s, and does not answer", m.Dir).Hintf("end it with `kill %s`, and run this again", bytes.TrimSpace(pid))
+	return api.Errorf(api.Unreachable, "a daemon holds %s, and does not answer", m.Dir).Hintf("end it with `kill %s`, and run this again", m.Dir.LockedBy())
 }
 
 // handOver reports whether the executable has taken over already.

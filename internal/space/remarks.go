@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"ibeji/internal/api"
+	"ibeji/internal/text"
 	"ibeji/sync/ignore"
 	"ibeji/sync/plan"
 )
@@ -63,5 +63,5 @@ func (s *Space) LeftBehind(ctx context.Context) string {
 		return ""
 	}
 	return fmt.Sprintf("these are ignored, and stay on %s: %s; `ibeji cp` copies one that is needed on both",
-		s.machines()[plan.Master], strings.Join(api.Strings[string](half.Secrets), ", "))
+		s.machines()[plan.Master], text.List(half.Secrets, ", "))
 }

@@ -23,12 +23,7 @@ func (s *Space) trash() trash.Trash { return trash.Trash(s.statePath("trash")) }
 // keepTrashInBounds looks only when something has gone in, and otherwise daily.
 func (s *Space) keepTrashInBounds() {
 	var pruned time.Time
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-time.After(pruneEvery):
-		}
+	for api.Sleep(s.ctx, pruneEvery) {
 		if info, err := os.Stat(string(s.trash())); err == nil && (info.ModTime().After(pruned) || time.Since(pruned) > 24*time.Hour) {
 			pruned = time.Now().Round(0)
 			if err := s.trash().Prune(pruned); err != nil {

@@ -88,6 +88,14 @@ func Replace(path string, content []byte, mode os.FileMode) error {
 	return syncFolder(folder)
 }
 
+// Refresh is Replace for a file that is made anew at each start, and is mostly right already.
+func Refresh(path, content string, mode os.FileMode) error {
+	if old, err := os.ReadFile(path); err == nil && string(old) == content {
+		return nil
+	}
+	return Replace(path, []byte(content), mode)
+}
+
 func syncFolder(path string) error {
 	folder, err := os.Open(path)
 	if err != nil {

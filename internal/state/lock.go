@@ -36,10 +36,13 @@ func (d Dir) Lock() (*Lock, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	take := func() error { return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) }
+	// Whoever only asks if it is locked holds it too, for an instant.
+	for err = take(); errors.Is(err, syscall.EWOULDBLOCK) && !d.Locked(); err = take() {
+		time.Sleep(time.Millisecond)
+	}
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		pid, _ := os.ReadFile(file.Name())
-		err = api.Errorf(api.AlreadyRunning, "a daemon is already running for %s (pid %s)", d, strings.TrimSpace(string(pid))).
+		err = api.Errorf(api.AlreadyRunning, "a daemon is already running for %s (pid %s)", d, d.LockedBy()).
 			Hintf("use that one, or stop it with `ibeji daemon --stop`")
 	}
 	if err == nil {
@@ -73,16 +76,17 @@ func (d Dir) Locked() bool {
 	return syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
 }
 
+// LockedBy returns the process ID of the daemon that holds the folder, for a message.
+func (d Dir) LockedBy() string {
+	pid, _ := os.ReadFile(d.Path("daemon.lock"))
+	return strings.TrimSpace(string(pid))
+}
+
 // Watch calls lost if the folder is deleted or replaced before ctx ends. Whoever
 // deletes the state does not expect the old pairing to live on in memory.
 func (l *Lock) Watch(ctx context.Context, lost func()) {
 	held, err := l.file.Stat()
-	for err == nil {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(3 * time.Second):
-		}
+	for err == nil && api.Sleep(ctx, 3*time.Second) {
 		if named, err := os.Stat(l.file.Name()); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, named) {
 			lost()
 		}

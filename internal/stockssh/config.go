@@ -2,7 +2,6 @@
 package stockssh
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -80,13 +79,10 @@ func (f Files) entry(host string) string {
 }
 
 func (f Files) replace(name, content string) error {
-	if old, err := os.ReadFile(f.path(name)); err == nil && bytes.Equal(old, []byte(content)) {
-		return nil
-	}
 	if err := os.MkdirAll(f.path(""), 0o700); err != nil {
 		return err
 	}
-	return state.Replace(f.path(name), []byte(content), 0o600)
+	return state.Refresh(f.path(name), content, 0o600)
 }
 
 // literal keeps ssh from expanding a % in a value.

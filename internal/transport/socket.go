@@ -1,12 +1,8 @@
 package transport
 
 import (
-	"errors"
-	"io"
-	"log/slog"
 	"net"
 	"os"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -82,34 +78,4 @@ func (s *Socket) Read(buf []byte) (int, error) {
 		s.Close()
 	}
 	return n, err
-}
-
-// Accept hands over each connection, until the listener is closed.
-func Accept(listener net.Listener, take func(net.Conn)) {
-	for {
-		conn, err := listener.Accept()
-		switch {
-		case errors.Is(err, net.ErrClosed):
-			return
-		case err != nil:
-			// Most likely out of descriptors, which passes.
-			slog.Warn("accepting a connection", "error", err)
-			time.Sleep(100 * time.Millisecond)
-		default:
-			take(conn)
-		}
-	}
-}
-
-// Splice joins two streams until either ends, and closes both.
-func Splice(a, b io.ReadWriteCloser) {
-	var copies sync.WaitGroup
-	for _, direction := range [][2]io.ReadWriteCloser{{a, b}, {b, a}} {
-		copies.Go(func() {
-			_, _ = io.Copy(direction[0], direction[1])
-			a.Close()
-			b.Close()
-		})
-	}
-	copies.Wait()
 }
