@@ -42,6 +42,7 @@ func (l *Link) Call(ctx context.Context, header api.Header, streams api.Streams)
 		return nil, cut
 	}
 	stream := transport.NewStream(channel, requests, cut, nil)
+	stream.Shallow = header.OnScreen
 	// If this fails, so does the conversation.
 	_, _ = stream.Write(frame[opening:])
 	reply, err := api.Converse(ctx, stream, streams)

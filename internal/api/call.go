@@ -17,7 +17,9 @@ type Header struct {
 	// Timeout bounds the whole call, a wait for a person included.
 	Timeout Duration `json:"timeout,omitempty"`
 	// Patience is how long the caller can wait for a reply. A prompt is withdrawn then, and a job is left to run on.
-	Patience Duration        `json:"patience,omitempty"`
+	Patience Duration `json:"patience,omitempty"`
+	// OnScreen is set if a person sees the output as it comes. Little is then sent ahead, so that Ctrl-C shows at once.
+	OnScreen bool            `json:"on_screen,omitempty"`
 	Request  json.RawMessage `json:"request,omitempty"`
 }
 

@@ -38,6 +38,8 @@ type Client struct {
 	Timeout time.Duration
 	// Due, if set, is when the caller has to have its reply. It becomes each call's Patience.
 	Due time.Time
+	// OnScreen becomes each call's.
+	OnScreen bool
 	// Notice receives the notices of calls that do not set their own.
 	Notice func(remark string)
 	// OnCut, if set, is called when a job that is being followed is cut off.
@@ -58,7 +60,7 @@ func (op Op[Request, Reply]) Stream(ctx context.Context, c Client, request Reque
 	if streams.Notice == nil {
 		streams.Notice = c.Notice
 	}
-	header := Header{Op: op.Name, Via: c.Via, Agent: c.Agent, Timeout: Duration(c.Timeout), Request: encoded}
+	header := Header{Op: op.Name, Via: c.Via, Agent: c.Agent, Timeout: Duration(c.Timeout), OnScreen: c.OnScreen, Request: encoded}
 	if encoded, err = c.call(ctx, header.DueAt(c.Due), streams); err != nil {
 		return reply, err
 	}

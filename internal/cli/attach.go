@@ -53,7 +53,8 @@ func attach(ctx context.Context, client api.Client, request api.AttachRequest) e
 	keys, shown := &viewerKeys{console: console, watching: request.Watch}, &viewerScreen{}
 	client.OnCut = func() { keys.yielded.Store(true) }
 	streams := api.Streams{Stdout: shown, Stderr: pipeEnd{os.Stderr}, Controls: console.controls, Notice: console.remark}
-	onTerminal := console.input == api.TypedInput && term.IsTerminal(syscall.Stdout)
+	client.OnScreen = term.IsTerminal(syscall.Stdout)
+	onTerminal := console.input == api.TypedInput && client.OnScreen
 	if streams.Input = os.Stdin; onTerminal {
 		request.Size, streams.Input = new(terminalSize()), keys
 	}

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 	"time"
 
 	"ibeji/internal/api"
@@ -13,7 +14,7 @@ import (
 
 const (
 	// Between collections, garbage may gather to half of what is live and headroom more, but to at most mostGrowth
-	// times what is live. The SSH library allocates for every packet, so a small heap would be collected without pause.
+	// times the busiest figure. The SSH library allocates for every packet, so a small heap would be collected without pause.
 	headroom, mostGrowth = 36 << 20, 5
 	// The daemon is idle when it allocates less than idleBytes in an idleSpan.
 	idleSpan  = 4 * time.Second
@@ -31,10 +32,16 @@ func figure(name string) uint64 {
 // Live returns how many bytes the last collection kept.
 func Live() uint64 { return figure("/gc/heap/live:bytes") }
 
-// leaveHeadroom sets the collector's pace from what is live, now and after each collection.
+// busiest is the most that has been live since the daemon was last idle. Were the pace to follow
+// each swing, the runtime would keep giving pages back that it needs a moment later.
+var busiest atomic.Uint64
+
+// leaveHeadroom sets the collector's pace, now and after each collection.
 func leaveHeadroom(ctx context.Context) {
 	if ctx.Err() == nil {
-		debug.SetGCPercent(int(min(100*mostGrowth, 50+100*headroom/(Live()+1))))
+		live := Live() + 1
+		busiest.Store(max(busiest.Load(), live))
+		debug.SetGCPercent(int(100 * min(mostGrowth*busiest.Load(), live/2+headroom) / live))
 		runtime.AddCleanup(new(*int), leaveHeadroom, ctx)
 	}
 }
@@ -48,6 +55,7 @@ func Tend(ctx context.Context) {
 		if now-before < idleBytes && now-atReturn > worthReturning {
 			// The first collection only sets pooled buffers aside.
 			runtime.GC()
+			busiest.Store(0)
 			debug.FreeOSMemory()
 			atReturn = now
 		}

@@ -147,7 +147,11 @@ type stream struct {
 func (s stream) Write(data []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.output.End-s.slowest() > maxLead {
+	lead := int64(maxLead)
+	if s.record.Terminal {
+		lead = terminalLead
+	}
+	for s.output.End-s.slowest() > lead {
 		driver := s.viewers[s.seat.viewer]
 		impatient := time.AfterFunc(driverTime, func() {
 			if driver != nil {

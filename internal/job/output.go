@@ -13,8 +13,8 @@ const (
 	KeptOutput = 32 << 20
 	// inMemory is how much stays off the disk, which is all of most jobs'.
 	inMemory = 32 << 10
-	// maxLead is how far a job may run ahead of a viewer that it waits for.
-	maxLead = 1 << 20
+	// maxLead is how far a job may run ahead of a viewer that it waits for. On a terminal it is less, so that Ctrl-C shows sooner.
+	maxLead, terminalLead = 1 << 20, 64 << 10
 	// maxTurns bounds the changes between stdout and stderr that are remembered.
 	maxTurns = 1 << 16
 )

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/charmbracelet/x/ansi"
+	"github.com/charmbracelet/x/ansi/parser"
 )
 
 // The emulator draws a megabyte or two in a second, far less than a program can print. But a flood
@@ -36,13 +38,18 @@ func newSkimmer() *skimmer {
 // isPlain has to be given all output, in order. A sequence counts where it ends.
 func (s *skimmer) isPlain(data []byte) bool {
 	s.plain = true
-	s.parser.Parse(data)
+	for _, next := range data {
+		// Most bytes are letters between sequences, which the parser would only pass on.
+		if next < ' ' || next > '~' || s.parser.State() != parser.GroundState {
+			s.parser.Advance(next)
+		}
+	}
 	return s.plain
 }
 
 var (
 	lineEnd = []byte("\r\n")
-	style   = regexp.MustCompile("\x1b\\[[0-9;:]*m")
+	style   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;:]*m") })
 )
 
 // skim shortens plain output to what leaves the same screen, if all of that scrolls.
@@ -54,7 +61,15 @@ func skim(plain []byte, height int) []byte {
 			return plain
 		}
 	}
-	skipped := plain[from:to]
-	reset := max(bytes.LastIndex(skipped, []byte("\x1b[m")), bytes.LastIndex(skipped, []byte("\x1b[0m")), 0)
-	return slices.Concat(plain[:from], slices.Concat(style.FindAll(skipped[reset:], -1)...), plain[to:])
+	return slices.Concat(plain[:from], slices.Concat(style().FindAll(sinceReset(plain[from:to]), -1)...), plain[to:])
+}
+
+// sinceReset leaves out all before the last reset of style.
+func sinceReset(plain []byte) []byte {
+	for at := len(plain); ; {
+		at = bytes.LastIndexByte(plain[:at], ansi.ESC)
+		if rest := plain[max(at, 0):]; at < 0 || bytes.HasPrefix(rest, []byte("\x1b[m")) || bytes.HasPrefix(rest, []byte("\x1b[0m")) {
+			return rest
+		}
+	}
 }

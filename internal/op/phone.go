@@ -27,7 +27,7 @@ var forPhones = map[string][]api.Capability{
 // The twin takes them for this machine's person's.
 func (t *Table) Phone(who api.Asker, device string) api.Handler {
 	return func(ctx context.Context, header api.Header, streams api.Streams) (json.RawMessage, error) {
-		header.Via, header.Agent = "phone", ""
+		header.Via, header.Agent, header.OnScreen = "phone", "", true
 		c := t.newCall(who, t.Machine, header, streams)
 		needs, listed := forPhones[header.Op]
 		c.quiet = listed && t.operations[header.Op].kind == query

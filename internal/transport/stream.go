@@ -30,8 +30,8 @@ const (
 	maxPiece = api.ChunkSize + 16
 	// pieceCost is what a piece takes from the window besides its bytes, as it does from memory.
 	pieceCost = 128
-	// window is how far a writer may run ahead of the reader.
-	window = 4 << 20
+	// A writer may run firstWindow ahead of the reader. Once that has read some, it allows the whole window.
+	firstWindow, window = 256 << 10, 4 << 20
 )
 
 // Stream is either end of a channel between two daemons. Each direction is for one goroutine at a time.
@@ -39,6 +39,8 @@ type Stream struct {
 	channel ssh.Channel
 	// Lasts ends once the channel is closed. What had arrived can still be read.
 	Lasts context.Context
+	// Shallow, if set before the first read, keeps to the first window.
+	Shallow bool
 	// rest is what Read has left of a piece.
 	rest []byte
 
@@ -47,16 +49,18 @@ type Stream struct {
 	arrived            [][]byte
 	// credit is what we may still send, and granted what the other end may. owed is yet to be added to that.
 	credit, granted, owed int
-	ended, closed         bool
-	failure               api.Error
-	heldUp                time.Duration
+	// allowed is the window that the other end has.
+	allowed       int
+	ended, closed bool
+	failure       api.Error
+	heldUp        time.Duration
 }
 
 // NewStream takes over a channel and its requests. cut is what Read fails with if the
 // other end does not say why it left. notice must not wait for long.
 func NewStream(channel ssh.Channel, requests <-chan *ssh.Request, cut *api.Error, notice func(string)) *Stream {
 	lasts, end := context.WithCancel(context.Background())
-	s := &Stream{channel: channel, Lasts: lasts, failure: *cut, credit: window, granted: window}
+	s := &Stream{channel: channel, Lasts: lasts, failure: *cut, credit: firstWindow, granted: firstWindow, allowed: firstWindow}
 	s.readable.L, s.writable.L = &s.mu, &s.mu
 	// This ends with the channel.
 	go func() {
@@ -132,7 +136,10 @@ func (s *Stream) await() (piece []byte, credit int, err error) {
 		s.readable.Wait()
 	}
 	piece, s.arrived[0], s.arrived = s.arrived[0], nil, s.arrived[1:]
-	if s.owed += len(piece) + pieceCost; s.owed >= window/4 && !s.closed {
+	if s.owed += len(piece) + pieceCost; s.owed >= s.allowed/4 && !s.closed {
+		if !s.Shallow {
+			s.owed, s.allowed = s.owed+window-s.allowed, window
+		}
 		credit, s.granted, s.owed = s.owed, s.granted+s.owed, 0
 	}
 	return piece, credit, nil

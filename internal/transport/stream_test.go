@@ -80,8 +80,21 @@ func TestWriterWaitsForTheReaderUntilTheStreamCloses(t *testing.T) {
 		_, _ = far.Next()
 		far.Close()
 	}()
-	if n, err := near.Write(make([]byte, 2*window)); n > window || err == nil {
+	if n, err := near.Write(make([]byte, 2*window)); n > maxPiece+window || err == nil {
 		t.Errorf("%d bytes were sent that nobody read: %v", n, err)
+	}
+}
+
+func TestShallowStreamKeepsLittleOnItsWay(t *testing.T) {
+	near, far := streams(t)
+	far.Shallow = true
+	const read = window
+	go func() {
+		_, _ = io.CopyN(io.Discard, far, read)
+		far.Close()
+	}()
+	if n, _ := near.Write(make([]byte, 2*window)); n < read || n > read+firstWindow+maxPiece {
+		t.Errorf("%d bytes were sent, and %d read", n, read)
 	}
 }
 
@@ -94,7 +107,7 @@ func TestSenderThatIgnoresTheWindowIsCutOff(t *testing.T) {
 		}
 		<-far.Lasts.Done()
 		kept, err := io.ReadAll(far)
-		if most := window / (size + pieceCost) * size; len(kept) != most || err == nil {
+		if most := firstWindow / (size + pieceCost) * size; len(kept) != most || err == nil {
 			t.Errorf("of pieces of %d bytes, %d bytes were kept and not %d: %v", size, len(kept), most, err)
 		}
 	}
