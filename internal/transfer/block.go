@@ -118,19 +118,26 @@ func heldUp(w io.Writer) time.Duration {
 	return 0
 }
 
+// Spare returns the unused part of a block of some kind, which is at least so long.
+func (s *blockWriter) Spare(kind byte, least int) (spare []byte, err error) {
+	if s.open.room != nil && (s.open.Kind != kind || len(s.open.Data)+least > BlockSize) {
+		err = s.Flush()
+	}
+	if s.open.room == nil {
+		s.open = newBlock(kind)
+	}
+	return s.open.Data[len(s.open.Data):BlockSize], err
+}
+
 // Write adds data to blocks of a kind. They go out when full, or on Flush.
 func (s *blockWriter) Write(kind byte, data []byte) error {
 	for len(data) > 0 {
-		if s.open.room != nil && (s.open.Kind != kind || len(s.open.Data) == BlockSize) {
-			if err := s.Flush(); err != nil {
-				return err
-			}
+		spare, err := s.Spare(kind, 1)
+		if err != nil {
+			return err
 		}
-		if s.open.room == nil {
-			s.open = newBlock(kind)
-		}
-		n := min(len(data), BlockSize-len(s.open.Data))
-		s.open.Data, data = append(s.open.Data, data[:n]...), data[n:]
+		n := copy(spare, data)
+		s.open.Data, data = s.open.Data[:len(s.open.Data)+n], data[n:]
 	}
 	return nil
 }

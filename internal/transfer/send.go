@@ -16,6 +16,8 @@ const LargeFile = 256 << 10
 // Outlet is where a sender's content goes.
 type Outlet interface {
 	io.Writer
+	// Spare lends the place where the next write would go, of at least so many bytes. What is read into it is not copied again.
+	Spare(least int) ([]byte, error)
 	Flush() error
 	// Wants flushes, and returns the large files that the receiver asks for next.
 	Wants() ([]Want, error)
@@ -127,6 +129,7 @@ func Replay(contents [][]byte) Inlet {
 
 type replay struct{ bytes.Buffer }
 
-func (*replay) Flush() error           { return nil }
-func (*replay) Wants() ([]Want, error) { return nil, nil }
-func (*replay) Ask([]Want)             {}
+func (*replay) Spare(least int) ([]byte, error) { return make([]byte, least), nil }
+func (*replay) Flush() error                    { return nil }
+func (*replay) Wants() ([]Want, error)          { return nil, nil }
+func (*replay) Ask([]Want)                      {}

@@ -155,6 +155,12 @@ func (x *Wire[M]) Write(data []byte) (int, error) {
 	return len(data), x.whyBroken(x.blocks.Write(fileContent, data))
 }
 
+// Spare implements Outlet.
+func (x *Wire[M]) Spare(least int) ([]byte, error) {
+	spare, err := x.blocks.Spare(fileContent, least)
+	return spare, x.whyBroken(err)
+}
+
 // Flush implements Outlet.
 func (x *Wire[M]) Flush() error { return x.whyBroken(x.blocks.Flush()) }
 
