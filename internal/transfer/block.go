@@ -34,15 +34,19 @@ const (
 // These are pooled so that an idle daemon holds none.
 var (
 	buffers  = sync.Pool{New: func() any { return new([headerSize + BlockSize]byte) }}
-	encoders = sync.Pool{New: func() any {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(zstdWindow), zstd.WithEncoderCRC(false))
-		return encoder
-	}}
+	encoders = [...]sync.Pool{quick: {New: encoderAt(zstd.SpeedFastest)}, thorough: {New: encoderAt(zstd.SpeedDefault)}}
 	decoders = sync.Pool{New: func() any {
 		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(zstdWindow), zstd.WithDecodeAllCapLimit(true))
 		return decoder
 	}}
 )
+
+func encoderAt(level zstd.EncoderLevel) func() any {
+	return func() any {
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(zstdWindow), zstd.WithEncoderCRC(false), zstd.WithAllLitEntropyCompression(true))
+		return encoder
+	}
+}
 
 // block is a piece of the stream. Kind is the caller's, and below 128.
 type block struct {
@@ -69,17 +73,16 @@ type blockWriter struct {
 	open  block
 	queue chan chan block
 	err   atomic.Pointer[error]
-	// gauge is the writer's own, and slow is its last verdict.
-	gauge         gauge
-	slow          atomic.Bool
-	skips, misses atomic.Int32
+	// gauge is the writer's own, and effort is its last verdict.
+	gauge                 gauge
+	effort, skips, misses atomic.Int32
 }
 
 // newBlockWriter starts sending to w, until ctx ends and its last write has returned.
 // One goroutine may use it.
 func newBlockWriter(ctx context.Context, w io.Writer) *blockWriter {
 	s := &blockWriter{ctx: ctx, queue: make(chan chan block, 4), gauge: newGauge()}
-	s.slow.Store(true)
+	s.effort.Store(s.gauge.effort())
 	go func() {
 		for {
 			select {
@@ -106,7 +109,7 @@ func (s *blockWriter) write(w io.Writer, next block) {
 	}
 	if size := len(next.Data); size >= smallBlock {
 		s.gauge = s.gauge.after(size, time.Since(began)-(heldUp(w)-before), time.Now())
-		s.slow.Store(s.gauge.slow)
+		s.effort.Store(s.gauge.effort())
 	}
 }
 
@@ -153,8 +156,8 @@ func (s *blockWriter) Flush() error {
 	if next := s.open; next.room != nil {
 		s.open = block{}
 		ready := make(chan block, 1)
-		if len(next.Data) >= smallBlock && s.slow.Load() && s.skips.Add(-1) < 0 {
-			go func() { ready <- s.compress(next) }()
+		if effort := s.effort.Load(); len(next.Data) >= smallBlock && effort != none && s.skips.Add(-1) < 0 {
+			go func() { ready <- s.compress(next, &encoders[effort]) }()
 		} else {
 			ready <- next
 		}
@@ -185,7 +188,7 @@ func (s *blockWriter) drain() {
 	}
 }
 
-func (s *blockWriter) compress(plain block) block {
+func (s *blockWriter) compress(plain block, encoders *sync.Pool) block {
 	encoder := encoders.Get().(*zstd.Encoder)
 	defer encoders.Put(encoder)
 	packed := newBlock(plain.Kind | compressed)

@@ -14,6 +14,14 @@ const (
 	provenFor = 30 * time.Second
 )
 
+// How hard to compress.
+const (
+	none int32 = iota
+	quick
+	// thorough takes a third longer and saves a sixteenth, which pays below some 600 Mbit/s.
+	thorough
+)
+
 // gauge judges whether the link is what holds a transfer up.
 type gauge struct {
 	slow bool
@@ -27,6 +35,17 @@ type gauge struct {
 }
 
 func newGauge() gauge { return gauge{slow: true, pace: slowLink} }
+
+func (g gauge) effort() int32 {
+	switch {
+	case !g.slow:
+		return none
+	case g.pace < slowLink*3/2:
+		return quick
+	default:
+		return thorough
+	}
+}
 
 // after takes in that size bytes were written, after a wait.
 func (g gauge) after(size int, wait time.Duration, now time.Time) gauge {
