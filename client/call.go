@@ -41,7 +41,7 @@ func (l *Link) Call(ctx context.Context, header api.Header, streams api.Streams)
 	} else if err != nil {
 		return nil, cut
 	}
-	stream := transport.NewStream(channel, requests, cut, nil)
+	stream := p.NewStream(channel, requests, cut, nil)
 	stream.Shallow = header.OnScreen
 	// If this fails, so does the conversation.
 	_, _ = stream.Write(frame[opening:])

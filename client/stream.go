@@ -25,11 +25,12 @@ func (l *Link) Stream(ctx context.Context, header api.Header, notice func(string
 	} else if len(opening) > api.MaxSources {
 		return nil, api.ErrManySources
 	}
-	channel, requests, err := cmp.Or(l.find(forBulk), p).OpenChannel(transport.StreamChannel, opening)
+	p = cmp.Or(l.find(forBulk), p)
+	channel, requests, err := p.OpenChannel(transport.StreamChannel, opening)
 	if refused, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
 		return nil, turnedAway(p.with.Name, refused)
 	} else if err != nil {
 		return nil, lost(p.with.Name)
 	}
-	return transport.NewStream(channel, requests, lost(p.with.Name), notice), nil
+	return p.NewStream(channel, requests, lost(p.with.Name), notice), nil
 }

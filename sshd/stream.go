@@ -4,18 +4,15 @@ import (
 	"context"
 	"encoding/json"
 
-	"golang.org/x/crypto/ssh"
-
 	"ibeji/internal/api"
 	"ibeji/internal/transport"
 )
 
 // serveStream serves a call that has the channel's bytes to itself. A handler that
 // returns may leave a read of them behind, which ends as the channel is closed.
-func serveStream(ctx context.Context, channel ssh.Channel, requests <-chan *ssh.Request, opening []byte, handle api.Handler) {
+func serveStream(ctx context.Context, stream *transport.Stream, opening []byte, handle api.Handler) {
 	ctx, leave := context.WithCancelCause(ctx)
 	defer leave(nil)
-	stream := transport.NewStream(channel, requests, api.ErrCallerLeft, nil)
 	defer context.AfterFunc(stream.Lasts, func() { leave(api.ErrCallerLeft) })()
 	var header api.Header
 	err := json.Unmarshal(opening, &header)

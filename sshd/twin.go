@@ -94,7 +94,7 @@ func (s *Server) answerRequests(conn *transport.Conn, with pair.Pairing) {
 	}
 }
 
-func (s *Server) serveChannel(ctx context.Context, conn ssh.Conn, offered ssh.NewChannel, machine string) {
+func (s *Server) serveChannel(ctx context.Context, conn *transport.Conn, offered ssh.NewChannel, machine string) {
 	kind := offered.ChannelType()
 	if kind == forwardChannel {
 		serveForward(ctx, offered, s.Calls.Remote(machine))
@@ -118,9 +118,9 @@ func (s *Server) serveChannel(ctx context.Context, conn ssh.Conn, offered ssh.Ne
 	case "session":
 		serveSession(ctx, channel, requests, machine, s.Calls)
 	case transport.StreamChannel:
-		serveStream(ctx, channel, requests, offered.ExtraData(), s.Calls.Remote(machine))
+		serveStream(ctx, conn.NewStream(channel, requests, api.ErrCallerLeft, nil), offered.ExtraData(), s.Calls.Remote(machine))
 	case transport.CallChannel:
-		s.serveCall(ctx, &callChannel{Stream: transport.NewStream(channel, requests, api.ErrCallerLeft, nil), conn: conn}, offered.ExtraData(), machine)
+		s.serveCall(ctx, &callChannel{Stream: conn.NewStream(channel, requests, api.ErrCallerLeft, nil), conn: conn}, offered.ExtraData(), machine)
 	default:
 		// A carried connection authenticates like any other.
 		go ssh.DiscardRequests(requests)

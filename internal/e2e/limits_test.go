@@ -142,7 +142,7 @@ func TestGuestCannotCrowdOutTheTwin(t *testing.T) {
 		channel, requests, err := client.OpenChannel(transport.CallChannel, largest)
 		check(t, err)
 		go func() {
-			_, err := api.Converse(t.Context(), transport.NewStream(channel, requests, api.ErrLinkLost, nil), api.Streams{})
+			_, err := api.Converse(t.Context(), new(transport.Conn).NewStream(channel, requests, api.ErrLinkLost, nil), api.Streams{})
 			answers <- err
 		}()
 	}
@@ -201,7 +201,7 @@ func TestSmallRequestsThatWouldCostMuch(t *testing.T) {
 		channel, requests, err := client.OpenChannel(transport.StreamChannel, upload)
 		check(t, err)
 		copies.Go(func() {
-			stream := transport.NewStream(channel, requests, api.ErrLinkLost, nil)
+			stream := new(transport.Conn).NewStream(channel, requests, api.ErrLinkLost, nil)
 			_, _ = stream.Write(bytes.Repeat(block, 1000))
 			_, err := io.ReadAll(stream)
 			refused(t, err, "more paths than can be carried")

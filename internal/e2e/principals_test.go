@@ -113,7 +113,7 @@ func callOver(ctx context.Context, client *ssh.Client, header api.Header) error 
 	if err != nil {
 		return api.Errorf(api.Denied, "%v", err)
 	}
-	return begin(ctx, transport.NewStream(channel, requests, api.ErrLinkLost, nil))
+	return begin(ctx, new(transport.Conn).NewStream(channel, requests, api.ErrLinkLost, nil))
 }
 
 // stockRequest is something that stock ssh can ask for. With no needs it is offered to nobody.

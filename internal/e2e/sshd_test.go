@@ -136,7 +136,7 @@ func callAsTwin(t *testing.T, client *ssh.Client, header api.Header) error {
 	check(t, err)
 	channel, requests, err := client.OpenChannel(transport.CallChannel, frame)
 	check(t, err)
-	_, err = api.Converse(t.Context(), transport.NewStream(channel, requests, api.ErrLinkLost, nil), api.Streams{})
+	_, err = api.Converse(t.Context(), new(transport.Conn).NewStream(channel, requests, api.ErrLinkLost, nil), api.Streams{})
 	return err
 }
 

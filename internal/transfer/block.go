@@ -103,20 +103,20 @@ func (s *blockWriter) write(w io.Writer, next block) {
 	}
 	next.room[0] = next.Kind
 	binary.BigEndian.PutUint32(next.room[1:], uint32(len(next.Data)))
-	began, before := time.Now(), heldUp(w)
+	before := stalled(w)
 	if _, err := w.Write(next.room[:headerSize+len(next.Data)]); err != nil {
 		s.err.Store(&err)
 	}
 	if size := len(next.Data); size >= smallBlock {
-		s.gauge = s.gauge.after(size, time.Since(began)-(heldUp(w)-before), time.Now())
+		s.gauge = s.gauge.after(size, stalled(w)-before)
 		s.effort.Store(s.gauge.effort())
 	}
 }
 
-// heldUp is how long a stream has waited for its receiver, which compression would only slow further.
-func heldUp(w io.Writer) time.Duration {
-	if stream, tells := w.(interface{ HeldUp() time.Duration }); tells {
-		return stream.HeldUp()
+// stalled is how long a stream has waited for its link. Compression shortens no other wait.
+func stalled(w io.Writer) time.Duration {
+	if stream, tells := w.(interface{ Stalled() time.Duration }); tells {
+		return stream.Stalled()
 	}
 	return 0
 }

@@ -8,15 +8,13 @@ import (
 func TestCompressionFollowsTheLink(t *testing.T) {
 	// compressedShare sends 200 MiB that shrinks fourfold, with this wait for each kilobyte on the wire.
 	compressedShare := func(wait func(block int) time.Duration) (percent int) {
-		g, now := newGauge(), time.Now()
+		g := newGauge()
 		for block := range 400 {
 			size := BlockSize
 			if g.slow {
 				size, percent = size/4, percent+1
 			}
-			took := wait(block) * time.Duration(size>>10)
-			now = now.Add(took)
-			g = g.after(size, took, now)
+			g = g.after(size, wait(block)*time.Duration(size>>10))
 		}
 		return percent / 4
 	}
@@ -28,8 +26,9 @@ func TestCompressionFollowsTheLink(t *testing.T) {
 	if got := compressedShare(behindBuffer); got != 100 {
 		t.Errorf("at 300 Mbit/s behind a buffer, %d%% was compressed", got)
 	}
-	stallingDisk := func(block int) time.Duration { return time.Duration(2+20*(block/100%2)) * time.Microsecond }
-	if got := compressedShare(stallingDisk); got > 10 {
-		t.Errorf("on a fast link, %d%% was compressed", got)
+	// The first eighth goes compressed, until the link has proved itself.
+	nowAndThen := func(block int) time.Duration { return time.Duration(block%20/19) * 100 * time.Microsecond }
+	if got := compressedShare(func(block int) time.Duration { return nowAndThen(max(block-50, 0)) }); got > 12 {
+		t.Errorf("on a fast link that stalls now and then, %d%% was compressed", got)
 	}
 }

@@ -1,9 +1,11 @@
 package transport
 
 import (
+	"cmp"
 	"net"
 	"os"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,7 +15,9 @@ import (
 // up on silence. SSH has no deadlines: only closing this frees its callers.
 type Socket struct {
 	net.Conn
-	silence atomic.Int64
+	// raw is nil for a connection that another carries.
+	raw              syscall.RawConn
+	silence, stalled atomic.Int64
 	// held is the first part of a packet that is being written.
 	held []byte
 }
@@ -24,12 +28,12 @@ const maxUnsent = 512 << 10
 
 // NewSocket takes over a connection.
 func NewSocket(conn net.Conn) *Socket {
+	s := &Socket{Conn: conn}
 	if tcp, ok := conn.(*net.TCPConn); ok {
-		if raw, err := tcp.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) })
-		}
+		s.raw, _ = tcp.SyscallConn()
+		_ = s.raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) })
 	}
-	return &Socket{Conn: conn}
+	return s
 }
 
 // splitAt is where the SSH library cuts a longer packet into two writes. No whole
@@ -40,17 +44,39 @@ const splitAt = 4096
 func (s *Socket) Write(data []byte) (int, error) {
 	switch {
 	case len(s.held) > 0:
-		parts := net.Buffers{s.held, data}
+		head := s.held
 		s.held = s.held[:0]
-		_, err := parts.WriteTo(s.Conn)
-		return len(data), err
-	case len(data) == splitAt:
+		return len(data), s.writeLong(head, data)
+	case len(data) == splitAt && s.raw != nil:
 		s.held = append(s.held, data...)
 		return len(data), nil
 	default:
 		return s.Conn.Write(data)
 	}
 }
+
+// writeLong times the waits for room in the socket. Timing the whole write would
+// take a wait for a processor for one for the link.
+func (s *Socket) writeLong(head, rest []byte) (err error) {
+	var fullSince time.Time
+	waitErr := s.raw.Write(func(fd uintptr) (done bool) {
+		if !fullSince.IsZero() {
+			s.stalled.Add(int64(time.Since(fullSince)))
+		}
+		for err = nil; len(rest) > 0 && (err == nil || err == unix.EINTR); {
+			var n int
+			if n, err = unix.Writev(int(fd), [][]byte{head, rest}); err == nil {
+				head, rest = head[min(n, len(head)):], rest[max(n-len(head), 0):]
+			}
+		}
+		fullSince = time.Now()
+		return err != unix.EAGAIN
+	})
+	return cmp.Or(waitErr, err)
+}
+
+// Stalled is how long writes have waited for the link.
+func (s *Socket) Stalled() time.Duration { return time.Duration(s.stalled.Load()) }
 
 // ExpectTraffic makes the connection end once nothing has arrived for limit.
 // Any bytes count, so a heartbeat stuck behind bulk data does no harm.

@@ -37,6 +37,7 @@ const (
 // Stream is either end of a channel between two daemons. Each direction is for one goroutine at a time.
 type Stream struct {
 	channel ssh.Channel
+	socket  *Socket
 	// Lasts ends once the channel is closed. What had arrived can still be read.
 	Lasts context.Context
 	// Shallow, if set before the first read, keeps to the first window.
@@ -53,14 +54,13 @@ type Stream struct {
 	allowed       int
 	ended, closed bool
 	failure       api.Error
-	heldUp        time.Duration
 }
 
-// NewStream takes over a channel and its requests. cut is what Read fails with if the
+// NewStream takes over a channel of the connection's, and its requests. cut is what Read fails with if the
 // other end does not say why it left. notice must not wait for long.
-func NewStream(channel ssh.Channel, requests <-chan *ssh.Request, cut *api.Error, notice func(string)) *Stream {
+func (c *Conn) NewStream(channel ssh.Channel, requests <-chan *ssh.Request, cut *api.Error, notice func(string)) *Stream {
 	lasts, end := context.WithCancel(context.Background())
-	s := &Stream{channel: channel, Lasts: lasts, failure: *cut, credit: firstWindow, granted: firstWindow, allowed: firstWindow}
+	s := &Stream{channel: channel, socket: c.Socket, Lasts: lasts, failure: *cut, credit: firstWindow, granted: firstWindow, allowed: firstWindow}
 	s.readable.L, s.writable.L = &s.mu, &s.mu
 	// This ends with the channel.
 	go func() {
@@ -170,20 +170,14 @@ func (s *Stream) spend(cost int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.credit < cost && !s.closed {
-		began := time.Now()
 		s.writable.Wait()
-		s.heldUp += time.Since(began)
 	}
 	s.credit -= cost
 	return !s.closed
 }
 
-// HeldUp is how long writes have waited for the reader, and not for the link.
-func (s *Stream) HeldUp() time.Duration {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.heldUp
-}
+// Stalled is how long the connection's writes have waited for the link, and not for their readers.
+func (s *Stream) Stalled() time.Duration { return s.socket.Stalled() }
 
 func (s *Stream) send(kind string, payload []byte) error {
 	_, err := s.channel.SendRequest(kind, false, payload)

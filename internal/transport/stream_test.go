@@ -7,6 +7,7 @@ import (
 	"net"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -27,9 +28,9 @@ func streams(t *testing.T) (near, far *Stream) {
 	go Accept(listener, func(raw net.Conn) {
 		config := &ssh.ServerConfig{Config: Algorithms(), NoClientAuth: true}
 		config.AddHostKey(signerFrom(1))
-		if _, channels, _, err := ssh.NewServerConn(&Socket{Conn: raw}, config); err == nil {
+		if _, channels, _, err := ssh.NewServerConn(NewSocket(raw), config); err == nil {
 			channel, requests, _ := (<-channels).Accept()
-			accepted <- NewStream(channel, requests, errCut, nil)
+			accepted <- new(Conn).NewStream(channel, requests, errCut, nil)
 		}
 	})
 	conn, err := Dial(t.Context(), lan.AddrPort(listener.Addr()), LinkUser, signerFrom(2), signerFrom(1).PublicKey())
@@ -41,7 +42,7 @@ func streams(t *testing.T) (near, far *Stream) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return NewStream(channel, requests, errCut, nil), <-accepted
+	return conn.NewStream(channel, requests, errCut, nil), <-accepted
 }
 
 func TestStreamCarriesWritesOfAnySize(t *testing.T) {
@@ -110,5 +111,19 @@ func TestSenderThatIgnoresTheWindowIsCutOff(t *testing.T) {
 		if most := firstWindow / (size + pieceCost) * size; len(kept) != most || err == nil {
 			t.Errorf("of pieces of %d bytes, %d bytes were kept and not %d: %v", size, len(kept), most, err)
 		}
+	}
+}
+
+func TestWaitingForTheReaderIsNoStall(t *testing.T) {
+	near, far := streams(t)
+	far.Shallow = true
+	go func() {
+		for err := error(nil); err == nil; time.Sleep(20 * time.Millisecond) {
+			_, err = far.Next()
+		}
+	}()
+	began := time.Now()
+	if _, err := near.Write(make([]byte, 8*firstWindow)); err != nil || near.Stalled() > time.Since(began)/2 {
+		t.Errorf("%v of %v were put down to the link: %v", near.Stalled(), time.Since(began), err)
 	}
 }

@@ -1,8 +1,11 @@
 package transport
 
 import (
+	"bytes"
 	"crypto/ed25519"
+	"errors"
 	"io"
+	"math/rand/v2"
 	"net"
 	"strings"
 	"testing"
@@ -30,7 +33,7 @@ func TestNoPacketIsHeldBack(t *testing.T) {
 	go Accept(listener, func(raw net.Conn) {
 		config := &ssh.ServerConfig{Config: Algorithms(), NoClientAuth: true}
 		config.AddHostKey(signerFrom(1))
-		if _, channels, _, err := ssh.NewServerConn(&Socket{Conn: raw}, config); err == nil {
+		if _, channels, _, err := ssh.NewServerConn(NewSocket(raw), config); err == nil {
 			channel, _, _ := (<-channels).Accept()
 			_, _ = io.Copy(channel, channel)
 		}
@@ -66,5 +69,30 @@ func TestVersionMismatchNamesTheOlderMachine(t *testing.T) {
 		if !api.Is(err, api.VersionMismatch) || !strings.Contains(api.AsError(err).Hint, "upgrade ibeji on old") {
 			t.Errorf("got %+v", err)
 		}
+	}
+}
+
+func TestFullSocketIsAStallAndLosesNothing(t *testing.T) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	near, err := DialTCP(t.Context(), lan.AddrPort(listener.Addr()))
+	far, acceptErr := listener.AcceptTCP()
+	if err = errors.Join(err, acceptErr); err != nil {
+		t.Fatal(err)
+	}
+	defer far.Close()
+	_ = near.SetWriteBuffer(16 << 10)
+	socket, sent := NewSocket(near), make([]byte, 4<<20)
+	_, _ = rand.NewChaCha8([32]byte{2}).Read(sent)
+	go func() {
+		defer socket.Close()
+		_, _ = socket.Write(sent[:splitAt])
+		_, _ = socket.Write(sent[splitAt:])
+	}()
+	if got, err := io.ReadAll(far); err != nil || !bytes.Equal(got, sent) || socket.Stalled() == 0 {
+		t.Errorf("%d of %d bytes came, after stalls of %v: %v", len(got), len(sent), socket.Stalled(), err)
 	}
 }
