@@ -10,7 +10,8 @@ import (
 // layers lists the packages from the bottom up. Each may import only from the
 // layers below its own, so a new package has to be given its place.
 var layers = []string{
-	"cores text lan paths nofollow plan watch trash",
+	"cores text lan nofollow plan watch trash",
+	"paths",
 	"api hints",
 	"mcp tui hook host heap state event transport trace place",
 	"userfile autostart lockout quota",

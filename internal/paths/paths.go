@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"unicode"
+
+	"ibeji/sync/plan"
 )
 
 // NamesHome reports whether a path is "~", or starts with "~/".
@@ -82,9 +84,9 @@ var (
 	sampleEndings = strings.Fields(".example .sample .template .dist .pub")
 )
 
-// IsSecret reports whether a file is named like a secret.
+// IsSecret reports whether a file is named like a secret, or is the conflict copy of one.
 func IsSecret(name string) bool {
-	name = unnumbered(Fold(name))
+	name = unnumbered(plan.Unmarked(Fold(name)))
 	ends := func(ending string) bool { return strings.HasSuffix(name, ending) }
 	starts := func(start string) bool { return strings.HasPrefix(name, start) }
 	return !slices.ContainsFunc(sampleEndings, ends) &&
