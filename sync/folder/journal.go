@@ -55,6 +55,8 @@ type stored struct {
 	base           plan.Tree[plan.Entry]
 	writes         []plan.Write
 	settled        uint64
+	// compact is the size of the first page, which held nothing stale when it was written.
+	compact int64
 }
 
 func (s *stored) add(p page) {
@@ -104,7 +106,7 @@ func (j *journal) open() (stored, error) {
 	} else if err != nil {
 		return found, err
 	}
-	j.epoch, j.partner, j.settled = found.epoch, found.partner, found.settled
+	j.epoch, j.partner, j.settled, j.compact = found.epoch, found.partner, found.settled, found.compact
 	return found, j.reopen(end)
 }
 
@@ -127,6 +129,7 @@ func (j *journal) load() (found stored, end int64, err error) {
 			break
 		}
 		found.add(next)
+		found.compact = cmp.Or(found.compact, int64(size))
 		rest = body[size:]
 	}
 	// The first page is written with the file, in one step.
@@ -141,7 +144,7 @@ func (j *journal) reopen(end int64) (err error) {
 	if j.file, err = os.OpenFile(j.path, os.O_WRONLY, 0); err != nil {
 		return err
 	}
-	j.end, j.room, j.compact = end, end, end
+	j.end, j.room = end, end
 	return j.file.Truncate(end)
 }
 
@@ -199,7 +202,7 @@ func (j *journal) rewrite(with stored) error {
 	if err != nil {
 		return err
 	}
-	j.epoch, j.partner, j.settled = whole.Epoch, whole.Partner, whole.Settled
+	j.epoch, j.partner, j.settled, j.compact = whole.Epoch, whole.Partner, whole.Settled, int64(len(content))
 	defer j.point(Point{Logged: int64(len(content))})
 	return j.reopen(int64(len(content)))
 }

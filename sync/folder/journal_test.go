@@ -2,7 +2,9 @@ package folder
 
 import (
 	"crypto/sha256"
+	"errors"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"ibeji/sync/plan"
@@ -37,5 +39,20 @@ func TestSavedJournalsOpenWhole(t *testing.T) {
 	if last := replica.writes[0]; last.Path != "file1" || last.Side != plan.Replica || last.Batch <= master.settled || !last.Was.Same(file("1")) || !last.To.Same(file("edited")) ||
 		last.SourceTime == 0 || last.Boots[0] == "" || !last.Done {
 		t.Errorf("the last write is %+v", last)
+	}
+}
+
+func TestJournalIsTidiedHoweverOftenItIsReopened(t *testing.T) {
+	j := &journal{path: filepath.Join(t.TempDir(), "journal"), point: func(Point) {}}
+	stale := page{Base: []plan.Change{{Path: "link", Entry: plan.Entry{Kind: plan.Link, Text: strings.Repeat("x", 1<<20)}}}}
+	for range 16 {
+		_, err := j.open()
+		if err := errors.Join(err, j.append(stale, false), j.tidy(1)); err != nil {
+			t.Fatal(err)
+		}
+		j.close()
+	}
+	if j.end > 8<<20 {
+		t.Errorf("a journal that holds 1 MiB has grown to %d", j.end)
 	}
 }
