@@ -33,7 +33,9 @@ func (f *feed) close() {
 }
 
 func (s *Space) log(on plan.Side, steps []plan.Step) {
-	s.announceConflicts(steps)
+	if s.announceConflicts(steps); on == s.side() {
+		s.countTrashed(steps)
+	}
 	log, err := s.activity()
 	if err != nil {
 		return

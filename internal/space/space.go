@@ -43,6 +43,9 @@ type Space struct {
 
 	// turn is held by whoever uses the folder.
 	turn sync.Mutex
+	// trashed is about how many bytes have gone to the trash since trashFilled was last told.
+	trashed     int64
+	trashFilled chan struct{}
 
 	// The manager's lock guards these. offered is set until the twin has agreed.
 	offered    bool
@@ -58,7 +61,7 @@ type Space struct {
 }
 
 func (m *Manager) newSpace(record Record) *Space {
-	return &Space{Record: record, manager: m, wake: make(chan struct{}, 1), changed: make(chan struct{})}
+	return &Space{Record: record, manager: m, wake: make(chan struct{}, 1), trashFilled: make(chan struct{}, 1), changed: make(chan struct{})}
 }
 
 func (s *Space) ref() api.SpaceRef { return api.SpaceRef{ID: s.ID, Name: s.Name} }

@@ -5,10 +5,10 @@ import (
 	"log/slog"
 	"os"
 	"path"
-	"slices"
 	"time"
 
 	"ibeji/internal/api"
+	"ibeji/sync/plan"
 	"ibeji/sync/trash"
 )
 
@@ -20,10 +20,32 @@ const (
 
 func (s *Space) trash() trash.Trash { return trash.Trash(s.statePath("trash")) }
 
+// countTrashed has the trash pruned early when steps fill it fast, as a large file that keeps changing does.
+// It needs the turn.
+func (s *Space) countTrashed(steps []plan.Step) {
+	for _, step := range steps {
+		s.trashed += step.Was.Size
+	}
+	if s.trashed >= trash.MaxBytes/2 {
+		s.trashed = 0
+		select {
+		case s.trashFilled <- struct{}{}:
+		default:
+		}
+	}
+}
+
 // keepTrashInBounds looks only when something has gone in, and otherwise daily.
 func (s *Space) keepTrashInBounds() {
 	var pruned time.Time
-	for api.Sleep(s.ctx, pruneEvery) {
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-s.trashFilled:
+			pruned = time.Time{}
+		case <-time.After(pruneEvery):
+		}
 		if info, err := os.Stat(string(s.trash())); err == nil && (info.ModTime().After(pruned) || time.Since(pruned) > 24*time.Hour) {
 			pruned = time.Now().Round(0)
 			if err := s.trash().Prune(pruned); err != nil {
@@ -80,11 +102,14 @@ func (s *Space) Restore(ctx context.Context, request api.SpaceRequest) ([]api.Tr
 // One that was replaced is older than what has gone missing since.
 func (s *Space) toRestore(versions []api.Trashed, request api.SpaceRequest) (picked []api.Trashed) {
 	var burst time.Time
-	seen := map[api.Raw]bool{}
+	seen, asked := map[api.Raw]bool{}, map[string]bool{}
+	for _, given := range request.Paths {
+		for _, reading := range readings(request, given) {
+			asked[reading] = true
+		}
+	}
 	for _, version := range versions {
-		named := request.Version != "" || slices.ContainsFunc(request.Paths, func(given api.Raw) bool {
-			return slices.Contains(readings(request, given), string(version.Path))
-		})
+		named := request.Version != "" || asked[string(version.Path)]
 		_, missing := os.Lstat(path.Join(string(s.Root), string(version.Path)))
 		inBurst := missing != nil && !version.Replaced && (burst.IsZero() || burst.Sub(version.Time) < burstGap)
 		newest := !seen[version.Path]
