@@ -51,16 +51,16 @@ func (m *master) looksFor(starting []*barrier) looks {
 // scan brings the trees up to date, side by side.
 func (m *master) scan(how looks) error {
 	exact, ask := how.exact, how.ask
-	doubted := slices.Collect(maps.Keys(m.doubted))
-	clear(m.doubted)
-	request := &scanRequest{Exact: how.askExact, Doubt: doubted}
+	request := &scanRequest{Exact: how.askExact}
 	for scanHere := true; ; {
+		request.Doubt = slices.Collect(maps.Keys(m.doubted))
+		clear(m.doubted)
 		if ask {
 			m.wire.Send(message{Scan: request})
 		}
 		if scanHere {
 			m.rescan = false
-			m.Folder.Doubt(doubted)
+			m.Folder.Doubt(request.Doubt)
 			if err := m.Folder.Scan(exact); err != nil {
 				return err
 			}
@@ -76,8 +76,9 @@ func (m *master) scan(how looks) error {
 			}
 		}
 		// What git tracks on one side changes what is ignored on the other.
-		request, exact, doubted = &scanRequest{Tracked: m.tracked.of(m.Folder)}, false, nil
-		if ask, scanHere = request.Tracked != nil, m.rescan; !ask && !scanHere {
+		request, exact = &scanRequest{Tracked: m.tracked.of(m.Folder)}, false
+		doubts := len(m.doubted) > 0
+		if ask, scanHere = request.Tracked != nil || doubts, m.rescan || doubts; !ask && !scanHere {
 			return nil
 		}
 	}

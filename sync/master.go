@@ -155,11 +155,22 @@ func (m *master) hear(news report) error {
 
 func (m *master) absorb(side plan.Side, changes []plan.Change) {
 	for _, change := range changes {
+		// The other side's refusal of an entry does not hold for what comes after it.
+		if m.trees.Sides[side.Other()].Get(change.Path).Kind == plan.Ignored && m.replaces(side, change) {
+			m.doubted[change.Path] = true
+		}
 		m.trees.SetSide(side, change.Path, change.Entry)
 		if !m.dirty[""] {
 			m.dirty[change.Path] = true
 		}
 	}
+}
+
+// replaces reports whether a change takes away an entry that synced, or makes it one of another kind.
+// One that went with its folder is absent already.
+func (m *master) replaces(side plan.Side, change plan.Change) bool {
+	was := m.trees.Sides[side].Get(change.Path)
+	return was.Syncs() && was.Kind != change.Entry.Kind || was.Kind == plan.Absent && change.Entry.Kind == plan.Absent
 }
 
 // agree changes the base. The stored one follows at the next settlement.

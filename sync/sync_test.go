@@ -15,6 +15,7 @@ import (
 
 	"ibeji/internal/api"
 	"ibeji/sync/folder"
+	"ibeji/sync/plan"
 	"ibeji/sync/watch"
 	"ibeji/sync/watch/hints"
 )
@@ -484,4 +485,61 @@ func TestTwinsRulesExposeNoSecret(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestWhatOneSideIgnoresIsOfferedOnce(t *testing.T) {
+	for _, side := range []plan.Side{plan.Master, plan.Replica} {
+		r := newRig(t, noWatcher)
+		ignoring, other := r.a, r.b
+		if side == plan.Replica {
+			ignoring, other = r.b, r.a
+		}
+		ignoring.write(".git/info/exclude=out/\n*.o\n")
+		r.sync()
+		other.write("out/bulk="+noise(100<<10, 1), "lib/bulk.o="+noise(100<<10, 2), "main.o=1", "old/x.o=1")
+		r.sync()
+		before := other.sent.Load()
+		r.sync()
+		r.sync()
+		if sent := other.sent.Load() - before; sent > 10<<10 {
+			t.Errorf("with no change, side %d was sent %d bytes", side, sent)
+		}
+
+		// A refusal lasts no longer than what was refused, or than the rule.
+		other.remove("lib")
+		other.remove("out")
+		other.write("out=a file")
+		r.sync()
+		if ignoring.holds("out=a file"); snapshot(ignoring.root)["lib"] != "" {
+			t.Error("a deleted folder stays")
+		}
+		r.disconnect()
+		other.remove("old")
+		if r.sync(); snapshot(ignoring.root)["old"] != "" {
+			t.Error("a folder that was deleted between sessions stays")
+		}
+		ignoring.write(".git/info/exclude=")
+		r.agree("out=a file", "main.o=1")
+	}
+}
+
+func TestFolderMovedAwayDuringATransferIsLeftAlone(t *testing.T) {
+	r := newRig(t, exactWatcher)
+	old, edited, away := noise(1<<20, 1), noise(16<<20, 2), r.b.root+"-away"
+	r.a.write("dir/large="+old, "other=1")
+	r.sync()
+	r.disconnect()
+	r.a.write("dir/large=" + edited)
+	midway := r.a.sent.Load() + 12<<20
+	move := sync.OnceValue(func() error { return os.Rename(r.b.path("dir"), away) })
+	r.a.onSend.Store(new(func(total int64) error {
+		if total > midway {
+			return move()
+		}
+		return nil
+	}))
+	if r.sync(); snapshot(away)["large"] != old {
+		t.Error("sync wrote outside the space")
+	}
+	r.agree("dir/large="+edited, "other=1")
 }

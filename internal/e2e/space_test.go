@@ -166,6 +166,9 @@ func TestConflicts(t *testing.T) {
 	laptop.holds("atlas/main.go", "same\ndesktop\n")
 	laptop.space("discard", "three").in(laptop.path("atlas/sub")).ok()
 	laptop.space("discard", "atlas", "sub/three").fails(api.NotFound)
+	for _, here := range []string{".", "./two"} {
+		laptop.space("discard", here).in(laptop.path("atlas/sub")).fails(api.NotFound)
+	}
 	check(t, os.Remove(desktop.path("atlas/four.conflict-from-desktop")))
 	if left := list[api.Conflict](laptop, "space", "conflicts"); len(left) != 1 || left[0].Path != "two" {
 		t.Fatalf("the conflicts are %+v", left)
@@ -270,6 +273,26 @@ func TestUnreadableIsNotDeleted(t *testing.T) {
 	}
 	check(t, os.Chmod(desktop.path("atlas/docs"), 0o755))
 	laptop.wait().ok()
+}
+
+func TestLargeFileIsNotSentToAFolderThatIsShut(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it counts a daemon's writes in /proc")
+	}
+	laptop, desktop := twins(t, api.BypassMode, withoutPrivilege)
+	laptop.write("atlas/shut/small", "1")
+	laptop.share(2)
+	check(t, os.Chmod(desktop.path("atlas/shut"), 0o555))
+	laptop.sh("head -c 8000000 /dev/urandom > large; mv large atlas/shut").ok()
+	laptop.wait().fails(api.NotSynced).shows("shut/large on desktop: permission denied")
+	counts, _ := os.ReadFile(fmt.Sprintf("/proc/%d/io", laptop.Process().Pid))
+	var read, written int
+	if _, err := fmt.Sscanf(string(counts), "rchar: %d\nwchar: %d", &read, &written); err != nil || written > 4<<20 {
+		t.Errorf("the sender has written %d bytes (%v)", written, err)
+	}
+	check(t, os.Chmod(desktop.path("atlas/shut"), 0o755))
+	laptop.wait().ok()
+	desktop.holds("atlas/shut/large", laptop.read("atlas/shut/large"))
 }
 
 func TestOddEntries(t *testing.T) {

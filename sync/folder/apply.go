@@ -251,6 +251,7 @@ func (a *application) results() []Result {
 		case errors.Is(t.err, errIgnored):
 			if results[i].Outcome = Ignored; t.parent == nil || t.parent.err == nil {
 				a.note(t.Path, outOfReach(plan.Ignored, ""))
+				a.refused[t.Path] = true
 			}
 		case nofollow.IsGone(t.err), errors.Is(t.err, transfer.ErrMismatch), atSender && (t.err.Error() == errChanged.Error() || t.err.Error() == transfer.ErrMismatch.Error()):
 			if results[i].Outcome = Changed; checkPath(t.Path) == nil {

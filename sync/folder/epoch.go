@@ -1,6 +1,8 @@
 package folder
 
 import (
+	"maps"
+
 	"ibeji/sync/plan"
 )
 
@@ -15,6 +17,8 @@ func (f *Folder) Settled() uint64 { return f.journal.settled }
 // over, and then nothing agreed before holds. Nor does it if the replica has settled
 // more than the master, which settles first: the master's journal has then lost its end.
 func (f *Folder) Meet(epoch string, replicaSettled uint64) (base plan.Tree[plan.Entry], settled uint64, err error) {
+	// What was refused may have gone from the other side since.
+	maps.Copy(f.dirty, f.refused)
 	if f.Side == plan.Replica && f.journal.partner == epoch {
 		return nil, 0, nil
 	}

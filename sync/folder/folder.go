@@ -56,6 +56,9 @@ type Folder struct {
 	// restless has the paths that were doubted since the last scan, and caught what that has read of them.
 	restless map[string]bool
 	caught   Contents
+	// refused has the paths that are ignored in the index only because the twin offered them. A walk
+	// leaves those, or they would be sent again each time.
+	refused map[string]bool
 	// listings has the folders as of the last walk of the whole tree, by inode.
 	listings map[uint64]listing
 	// writes are those that the stored base does not cover.
@@ -73,7 +76,7 @@ type Folder struct {
 // Open loads a folder's records. It does not read the folder until it is scanned.
 func Open(options Options) (*Folder, error) {
 	f := &Folder{Options: options, dirty: map[string]bool{"": true}, unreported: map[string]bool{}, unsaved: map[string]bool{}, unflushed: map[string]bool{}}
-	f.restless, f.caught = map[string]bool{}, Contents{}
+	f.restless, f.refused, f.caught = map[string]bool{}, map[string]bool{}, Contents{}
 	if err := os.MkdirAll(f.State, 0o700); err != nil {
 		return nil, err
 	}
@@ -135,11 +138,13 @@ func (f *Folder) note(path string, now record) {
 			}
 			// If the folder comes back before a report, these may not come back with it.
 			f.unreported[inner], f.unsaved[inner] = true, true
+			delete(f.refused, inner)
 		}
 	}
 	f.census.count(path, was, -1)
 	f.census.count(path, now, 1)
 	f.index.Set(path, now)
+	delete(f.refused, path)
 	if f.unsaved[path] = true; !was.Same(now.Entry) {
 		f.unreported[path] = true
 	}

@@ -16,6 +16,8 @@ import (
 // stage puts every new entry together out of sight. A new folder is built whole,
 // so that all of it arrives by one rename.
 func (a *application) stage(from transfer.Inlet) error {
+	// A folder that is opened now may have been moved by the time that all has arrived.
+	defer a.cursor.Close()
 	if a.census.isUnfilled() {
 		// Nothing here was built from an older version, so the times need not wait for the commit.
 		a.chooseTimes()
@@ -53,6 +55,9 @@ func (a *application) incoming(t *task) *transfer.Incoming {
 	t.content = transfer.Incoming{Name: t.staged, Size: t.To.Size, Perm: uint32(newPerm(t.To)), Hash: t.To.Hash, Err: t.err}
 	if isLarge(t.Step) {
 		t.content.Version = fmt.Sprint(t.To.Size, t.To.Time, t.To.Perm, t.Path)
+		if t.err == nil {
+			t.content.Err = a.checkWritable(t)
+		}
 		if t.Was.Kind == plan.File {
 			t.content.Old = func() (*nofollow.File, error) { return a.cursor.OpenFile(t.Path) }
 		}
@@ -69,6 +74,21 @@ func (a *application) incoming(t *task) *transfer.Incoming {
 		}
 	}
 	return &t.content
+}
+
+// checkWritable keeps a large file from being sent in vain, at every retry, to a folder that is shut.
+func (a *application) checkWritable(t *task) error {
+	for t.parent != nil {
+		t = t.parent
+	}
+	dir, _, err := a.cursor.At(t.Path)
+	if err == nil {
+		err = unix.Faccessat(dir, ".", unix.W_OK, 0)
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return nil
 }
 
 // asClash reads an error from making a name in a folder that only this batch has touched.

@@ -265,8 +265,11 @@ func (w *walk) visitAll(in place, names []string) {
 	}
 	slices.Sort(names)
 	for name := range in.known {
-		if _, listed := slices.BinarySearch(names, name); !listed {
-			w.see(plan.Join(in.dir, name), record{})
+		if _, listed := slices.BinarySearch(names, name); listed {
+			continue
+		}
+		if path := plan.Join(in.dir, name); in.rejudge || !w.refused[path] || w.dirty[path] {
+			w.see(path, record{})
 		}
 	}
 }
