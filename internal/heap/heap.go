@@ -16,6 +16,8 @@ const (
 	// Between collections, garbage may gather to half of what is live and headroom more, but to at most mostGrowth
 	// times the busiest figure. The SSH library allocates for every packet, so a small heap would be collected without pause.
 	headroom, mostGrowth = 36 << 20, 5
+	// leastBase is what the runtime applies the pace to when less than this is live.
+	leastBase = 4 << 20
 	// The daemon is idle when it allocates less than idleBytes in an idleSpan.
 	idleSpan  = 4 * time.Second
 	idleBytes = 256 << 10
@@ -41,7 +43,7 @@ func leaveHeadroom(ctx context.Context) {
 	if ctx.Err() == nil {
 		live := Live() + 1
 		busiest.Store(max(busiest.Load(), live))
-		debug.SetGCPercent(int(100 * min(mostGrowth*busiest.Load(), live/2+headroom) / live))
+		debug.SetGCPercent(int(min(100*mostGrowth*busiest.Load()/live, 100*(live/2+headroom)/max(live, leastBase))))
 		runtime.AddCleanup(new(*int), leaveHeadroom, ctx)
 	}
 }
