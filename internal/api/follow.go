@@ -44,8 +44,10 @@ type follower struct {
 	began   time.Time
 	// piped is input that only the first call can take. Other input comes through typed.
 	piped   io.Reader
-	typed   chan typing
+	typed   chan []byte
 	reading sync.Once
+	// typedEnd says why typed was closed.
+	typedEnd error
 	// offline is set while keys are dropped. Some were lost with the link, and later ones must not arrive without them.
 	offline atomic.Bool
 	// heard is set once the call in hand has reached the job, known once any has, and missed once output was lost.
@@ -62,7 +64,7 @@ func (f *follower) attach(ctx context.Context, streams Streams) (Exit, error) {
 }
 
 func (f *follower) follow(ctx context.Context, call func(context.Context, Streams) (Exit, error)) (Exit, error) {
-	f.began, f.typed = time.Now(), make(chan typing)
+	f.began, f.typed = time.Now(), make(chan []byte)
 	exit, err := f.try(ctx, call)
 	for IsCut(err) {
 		f.goOffline()
@@ -124,9 +126,14 @@ func (f *follower) notice(remark string) {
 
 // try makes one call, with streams that keep count.
 func (f *follower) try(ctx context.Context, call func(context.Context, Streams) (Exit, error)) (Exit, error) {
+	var steering sync.WaitGroup
+	defer steering.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	streams := f.streams
+	if streams.Controls != nil {
+		streams.Controls = NewMailbox()
+	}
 	streams.Stdout, streams.Stderr, f.heard = counter{f, streams.Stdout}, counter{f, streams.Stderr}, false
 	if streams.Input, f.piped = f.piped, nil; f.streams.Input != nil {
 		streams.Input = &keyboard{follower: f, ctx: ctx}
@@ -137,6 +144,10 @@ func (f *follower) try(ctx context.Context, call func(context.Context, Streams) 
 			return err
 		}
 		if event.Serving == 0 {
+			// Controls wait until now, since a call that does not get through would lose them.
+			if !f.heard && streams.Controls != nil {
+				steering.Go(func() { f.steer(ctx, streams.Controls) })
+			}
 			f.missed = f.missed || f.request.Resume && event.Offset > f.request.From
 			f.request.Job, f.request.From, f.heard, f.known, f.yielded = event.Job, event.Offset, true, true, event.Yielded
 			// On a terminal the remark would land in the job's screen.
@@ -150,6 +161,21 @@ func (f *follower) try(ctx context.Context, call func(context.Context, Streams) 
 		return f.streams.Event(encoded)
 	}
 	return call(ctx, streams)
+}
+
+// steer passes controls on, and keeps the latest size for the next call.
+func (f *follower) steer(ctx context.Context, to Mailbox) {
+	for {
+		select {
+		case encoded := <-f.streams.Controls:
+			var control RunControl
+			_ = json.Unmarshal(encoded, &control)
+			f.request.Size = cmp.Or(control.Resize, f.request.Size)
+			to.Post(encoded)
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // counter moves the follower's place on as output passes.

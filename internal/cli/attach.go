@@ -60,7 +60,8 @@ func attach(ctx context.Context, client api.Client, request api.AttachRequest) e
 	}
 	var last api.JobEvent
 	streams.Event = api.OnEvent(func(event api.JobEvent) error {
-		keys.yielded.Store(event.Yielded)
+		takesNoKeys := !event.Yielded && event.Driver == ""
+		keys.yielded.Store(event.Yielded || takesNoKeys)
 		if line := driverNews(last, event, request.Watch); line != "" {
 			console.remark(line)
 		}
@@ -68,10 +69,10 @@ func attach(ctx context.Context, client api.Client, request api.AttachRequest) e
 			return nil
 		}
 		console.terminal = &api.Terminal{Size: *request.Size}
-		if err := console.takeOver(ctx); err != nil || !request.Watch {
+		if err := console.takeOver(ctx); err != nil || !request.Watch && !takesNoKeys {
 			return err
 		}
-		// A job that is only watched reads no input, and the keys still have to be.
+		// The job reads no input from here, and the keys still have to be.
 		go io.Copy(io.Discard, keys) //nolint:errcheck // It ends with the process.
 		return nil
 	})

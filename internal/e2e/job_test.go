@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/charmbracelet/x/vt"
+	"github.com/creack/pty"
 
 	"ibeji/internal/api"
 	"ibeji/internal/host"
@@ -397,6 +398,48 @@ func TestComingBackTakesNothingAndTypesNothing(t *testing.T) {
 	first.types("dropped")
 	second.types("kept")
 	eventually(t, "the driver's keys arrive", func() bool { return desktop.read("typed") == "kept" })
+}
+
+func TestComingBackKeepsTheTerminalsSize(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	desktop.pinPort()
+	shell := laptop.ibeji("shell", "--", `trap "stty size" WINCH; `+gated("ready", "back")+"echo at last $(stty size)").onTerminal(80, 24)
+	shell.shows("ready")
+	check(t, pty.Setsize(shell.terminal, &pty.Winsize{Cols: 90, Rows: 30}))
+	shell.shows("30 90")
+	desktop.down()
+	shell.shows("the link is lost")
+	desktop.up()
+	shell.shows("the link is lost(?s:.*)ready")
+	desktop.write("back", "")
+	shell.exits(0).shows("at last 30 90")
+}
+
+func TestViewerCanLeaveATerminalThatTakesNoKeys(t *testing.T) {
+	laptop, _ := twins(t, api.BypassMode)
+	job := laptop.ibeji("run", "-t", "--", "echo $IBEJI_JOB; exec sleep 300").input("piped")
+	id := strings.TrimSpace(job.shows(`\w+\r\n`))
+	for _, keys := range []string{"\x1dd", "\x03"} {
+		visitor := laptop.ibeji("attach", id).onTerminal(80, 24)
+		visitor.shows(id)
+		visitor.types(keys)
+		visitor.exits(0).shows("the job goes on")
+	}
+}
+
+func TestAccessTakenAwayWhileAJobStartsEndsIt(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	// Counting the jobs waits for a holder that is stopped, which draws the start out.
+	holder := host.Lineage(laptop.job(laptop.detach("run", "--", lingering)).PID)[1]
+	check(t, syscall.Kill(holder, syscall.SIGSTOP))
+	wake := func() { _ = syscall.Kill(holder, syscall.SIGCONT) }
+	defer wake()
+	starting := laptop.ibeji("run", "--detach", "--", "exec sleep 301").start()
+	eventually(t, "it has passed the gate", func() bool { return strings.Contains(desktop.ibeji("trace", "--json").ok(), "sleep 301") })
+	desktop.ibeji("mode", "prompt").ok()
+	wake()
+	starting.status()
+	eventually(t, "no job runs", func() bool { return !slices.ContainsFunc(list[api.Job](desktop, "ps", "desktop"), api.Job.Running) })
 }
 
 func TestKillReachesChildrenInSessionsOfTheirOwn(t *testing.T) {

@@ -143,7 +143,9 @@ func (k *Keeper) Detach(ctx context.Context, spec Spec) (Record, error) {
 	k.folders.Lock()
 	defer k.folders.Unlock()
 	running := slices.DeleteFunc(k.List(ctx), func(record Record) bool { return !record.Running() })
-	if len(running) >= maxJobs {
+	if ctx.Err() != nil {
+		return Record{}, context.Cause(ctx)
+	} else if len(running) >= maxJobs {
 		return Record{}, errTooMany
 	} else if spec.Name != "" && slices.ContainsFunc(running, func(other Record) bool { return other.Name == spec.Name }) {
 		return Record{}, api.Errorf(api.AlreadyRunning, "there is a shell called %s already", spec.Name).Hintf("attach to it, or choose another --name")

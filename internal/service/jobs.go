@@ -193,12 +193,16 @@ func (c Commands) ordering(verb string, order job.Order) func(context.Context, o
 	}
 }
 
+func (c Commands) withdrawn(record job.Record) error {
+	return c.Gate.Withdrawn(record.Who, record.Leave)
+}
+
 // HoldJobsToAccess ends each job that is no longer allowed, until ctx ends. A job outlives
 // the call that started it, and so the gate's own watch on that.
 func (c Commands) HoldJobsToAccess(ctx context.Context, events *event.Hub) {
 	events.Follow(ctx, func(event api.Event) {
 		if event.Kind == api.AccessChanged || event.Kind == api.Ready {
-			c.Jobs.Review(func(record job.Record) error { return c.Gate.Withdrawn(record.Who, record.Leave) })
+			c.Jobs.Review(c.withdrawn)
 		}
 	})()
 }

@@ -83,6 +83,10 @@ func (c Commands) run(ctx context.Context, call op.Call, request api.RunRequest,
 		_, err := c.Jobs.Detach(ctx, spec)
 		if err != nil {
 			return c.notStarted(call, err)
+		} else if why := c.withdrawn(spec.Record); why != nil {
+			// Access changed as it started, and the review of that may not have found it.
+			c.Jobs.Review(c.withdrawn)
+			return api.Exit{}, why
 		}
 		return api.Exit{}, call.Emit(api.JobEvent{Job: spec.ID, Terminal: request.Terminal != nil})
 	}
