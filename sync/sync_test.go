@@ -452,6 +452,28 @@ func TestLostRecordsNeverDelete(t *testing.T) {
 	}
 }
 
+func TestLapseOfOwnRulesExposesNoSecret(t *testing.T) {
+	const rules = ".gitignore=.env\nprivate/\n"
+	for name, lapse := range map[string]func(*end){
+		"removed": func(e *end) { e.remove(".gitignore") },
+		"emptied": func(e *end) { e.write(".gitignore=") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, exactWatcher)
+			r.a.denied.Store(api.CanPrivate, true)
+			r.a.write(rules, "other=", ".env=secret", "private/tls.pem=secret")
+			r.sync()
+			lapse(r.a)
+			r.sync()
+			r.a.write(rules)
+			r.sync()
+			if held := fmt.Sprint(r.b.files()); strings.Contains(held, "secret") || r.a.session.Status().ProblemCount != 0 {
+				t.Errorf("b holds %s, with %+v", held, r.a.session.Status())
+			}
+		})
+	}
+}
+
 func TestTwinsRulesExposeNoSecret(t *testing.T) {
 	for name, change := range map[string]func(*end){
 		"removed":   func(e *end) { e.remove(".gitignore") },

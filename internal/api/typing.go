@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"runtime"
 	"time"
 )
 
@@ -29,6 +30,8 @@ func (f *follower) offer(keys []byte) {
 	for len(keys) > 0 && !f.offline.Load() {
 		select {
 		case f.typed <- keys:
+			// Otherwise they would wait until the runtime takes the processor from the next read.
+			runtime.Gosched()
 			return
 		case <-time.After(reconnectPause):
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,8 @@ type console struct {
 	settled    chan struct{}
 	// interruptedAt is when the last one was, in Unix seconds.
 	interruptedAt atomic.Int64
+	// offline is set from when the link is lost until the job is reached again.
+	offline atomic.Bool
 }
 
 // attachConsole returns a context that ends if the person gives up on the job.
@@ -97,7 +100,7 @@ func (c *console) streams(ctx context.Context, serving func(port uint16)) api.St
 	return api.Streams{
 		Input: c, Stdout: pipeEnd{&host.Pipe{File: os.Stdout}}, Stderr: pipeEnd{os.Stderr}, Controls: c.controls, Notice: c.remark,
 		Event: api.OnEvent(func(event api.JobEvent) error {
-			if event.Serving != 0 {
+			if c.offline.Store(false); event.Serving != 0 {
 				serving(event.Serving)
 			}
 			return c.takeOver(ctx)
@@ -163,9 +166,10 @@ func (c *console) relay(ctx context.Context, signals <-chan os.Signal) {
 	}
 }
 
-// interruptAgain repeats a Ctrl-C that may have gone into a link which was already dead.
-func (c *console) interruptAgain() {
+// noteCut repeats a Ctrl-C that may have gone into a link which was already dead.
+func (c *console) noteCut() {
 	const unnoticed = 15
+	c.offline.Store(true)
 	if time.Now().Unix()-c.interruptedAt.Swap(0) < unnoticed {
 		c.controls.Post(api.RunControl{Signal: "INT"})
 	}
@@ -209,6 +213,10 @@ func (c *console) Read(buf []byte) (int, error) {
 	for errors.Is(err, syscall.EIO) && host.InBackground(syscall.Stdin) {
 		time.Sleep(100 * time.Millisecond)
 		n, err = os.Stdin.Read(buf)
+	}
+	if c.offline.Load() && c.cooked.Load() != nil && bytes.IndexByte(buf[:n], interruptKey) >= 0 {
+		// Keys are being dropped, so it counts as it would without a terminal.
+		_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
 	}
 	if err != io.EOF || c.input != api.PipedInput {
 		return n, err

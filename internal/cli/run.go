@@ -142,7 +142,7 @@ func run(ctx context.Context, device string, request api.RunRequest, flags runFl
 	}
 	ctx, console := attachConsole(ctx, flags.terminal)
 	defer console.detach()
-	client.OnCut, client.OnScreen = console.interruptAgain, term.IsTerminal(syscall.Stdout)
+	client.OnCut, client.OnScreen = console.noteCut, term.IsTerminal(syscall.Stdout)
 	request.Input, request.Terminal = console.input, console.terminal
 	servers := newJobServers(ctx, client, console)
 	defer servers.close()

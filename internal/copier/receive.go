@@ -199,6 +199,8 @@ func (a *arrival) adopt(it *item) error {
 
 // install replaces only what the plan said that it would.
 func (a *arrival) install() {
+	// A folder that was opened for a delta may have been moved since.
+	a.landed.Close()
 	for it := range a.live {
 		if it.fate == carried {
 			continue

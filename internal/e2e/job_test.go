@@ -415,6 +415,22 @@ func TestComingBackKeepsTheTerminalsSize(t *testing.T) {
 	shell.exits(0).shows("at last 30 90")
 }
 
+func TestRunWithATerminalCanBeLeftWhileTheLinkIsLost(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	job := laptop.ibeji("run", "-t", "--", "echo ready; exec cat").onTerminal(80, 24)
+	job.shows("ready")
+	check(t, desktop.Process().Signal(syscall.SIGSTOP))
+	defer func() { _ = desktop.Process().Signal(syscall.SIGCONT) }()
+	job.shows("the link is lost")
+	eventually(t, "Ctrl-C has ended it", func() bool {
+		_, _ = job.terminal.WriteString("\x03")
+		return !job.running()
+	})
+	if status := job.status(); status == 255 {
+		t.Error("it ended only once it had given up on the link")
+	}
+}
+
 func TestViewerCanLeaveATerminalThatTakesNoKeys(t *testing.T) {
 	laptop, _ := twins(t, api.BypassMode)
 	job := laptop.ibeji("run", "-t", "--", "echo $IBEJI_JOB; exec sleep 300").input("piped")

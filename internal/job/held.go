@@ -76,7 +76,11 @@ func (h held) load() (*Job, error) {
 
 // ask makes a call on the holder. If that has gone, afterwards gets the stored job.
 func ask[Request, Reply any](ctx context.Context, h held, op api.Op[Request, Reply], request Request, streams api.Streams, afterwards func(*Job) (Reply, error)) (reply Reply, err error) {
-	if conn, missing := net.Dial("unix", h.socket); missing == nil {
+	conn, missing := net.Dial("unix", h.socket)
+	if errors.Is(missing, syscall.EAGAIN) {
+		// Its queue is full, since it has been stopped for long.
+		return reply, context.DeadlineExceeded
+	} else if missing == nil {
 		frame, _ := op.Header("", "", request).Frame()
 		_, _ = conn.Write(frame)
 		begun, event := false, streams.Event

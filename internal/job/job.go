@@ -147,26 +147,33 @@ type stream struct {
 func (s stream) Write(data []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	lead := int64(maxLead)
-	if s.record.Terminal {
-		lead = terminalLead
-	}
-	for s.output.End-s.slowest() > lead {
-		driver := s.viewers[s.seat.viewer]
-		impatient := time.AfterFunc(driverTime, func() {
-			if driver != nil {
-				s.change(func() { driver.stalled = true })
-			}
-		})
-		s.changed.Wait()
-		impatient.Stop()
-	}
+	s.awaitViewers()
 	if s.output.add(data, s.stderr); s.screen != nil {
 		s.screen.write(data)
 	}
 	s.shed()
 	s.changed.Broadcast()
 	return len(data), nil
+}
+
+// awaitViewers returns once the job is not too far ahead of them. A driver that reads nothing for a while stops counting.
+func (j *Job) awaitViewers() {
+	lead := int64(maxLead)
+	if j.record.Terminal {
+		lead = terminalLead
+	}
+	for j.output.End-j.slowest() > lead {
+		driver, reached := j.viewers[j.seat.viewer], j.slowest()
+		impatient := time.AfterFunc(driverTime, func() {
+			if driver != nil {
+				j.change(func() { driver.stalled = true })
+			}
+		})
+		for j.slowest() == reached && j.viewers[j.seat.viewer] == driver {
+			j.changed.Wait()
+		}
+		impatient.Stop()
+	}
 }
 
 // slowest returns how far the caller and the driver have come. A watcher holds up nothing.

@@ -72,6 +72,13 @@ func (r *rules) enter(dir string, outer *ignore.Scope, files ignore.Files, isRep
 	return inner, changed
 }
 
+// lapse reports whether one of a folder's rule files has gone, as it does for a moment during a save or a checkout.
+func (r *rules) lapse(dir string, now ignore.Files) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.scopes[dir].Loses(now)
+}
+
 func (r *rules) forget(dir string) { r.enter(dir, nil, ignore.Files{}, false) }
 
 // admits reports whether a path syncs, and whether only because the twin tracks it.

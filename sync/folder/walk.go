@@ -48,6 +48,8 @@ type place struct {
 	scope *ignore.Scope
 	// rejudge is set if the rules here have changed, and wasIgnored if the folder was.
 	rejudge, wasIgnored bool
+	// lapsed is set if a file of rules has gone, here or above.
+	lapsed bool
 }
 
 func (w *walk) run(starts []string) error {
@@ -149,7 +151,7 @@ func (w *walk) visit(in place, name string) {
 		w.descend(in, path, name, stat, self)
 	case kind == plan.Link:
 		w.readLink(in.fd, path, name, twinTracks)
-	case !known && w.withholds(path, was, in.wasIgnored, twinTracks):
+	case !known && w.withholds(path, was, in.wasIgnored && (in.lapsed || w.rules.fromTwin), twinTracks):
 		w.see(path, outOfReach(plan.Ignored, withheld))
 	default:
 		now, err := w.file(in.fd, path, &stat, was)
@@ -242,7 +244,7 @@ func (w *walk) enter(outer place, dir, name string, stat *unix.Stat_t, self reco
 	if err != nil {
 		return err
 	}
-	in := place{fd: fd, dir: dir, known: w.index[dir], wasIgnored: outer.wasIgnored}
+	in := place{fd: fd, dir: dir, known: w.index[dir], wasIgnored: outer.wasIgnored, lapsed: outer.lapsed || w.rules.lapse(dir, files)}
 	in.scope, in.rejudge = w.rules.enter(dir, outer.scope, files, slices.Contains(names, ".git"))
 	if in.rejudge = in.rejudge || outer.rejudge; dir != "" {
 		w.see(dir, self)

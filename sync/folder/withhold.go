@@ -10,14 +10,14 @@ import (
 	"ibeji/sync/plan"
 )
 
-// withheld is the note on a secret that only the twin's rules would let out.
-const withheld = "it is named like a secret and was ignored, so a rule from the twin cannot share it; a ! line in an .ibejiignore saved here can"
+// withheld is the note on a secret that only the twin's rules, or the lack of any, would let out.
+const withheld = "it is named like a secret and was ignored, so neither the twin's rules nor a missing file of rules can share it; a ! line in an .ibejiignore saved here can"
 
 // withholds reports whether a file that the rules admit must stay here after all.
-// wasIgnored is set if it, or a folder above it, was ignored until now.
-func (f *Folder) withholds(path string, was record, wasIgnored, twinTracks bool) bool {
+// uncovered is set if it was ignored until now, and no rule that was saved here has changed that.
+func (f *Folder) withholds(path string, was record, uncovered, twinTracks bool) bool {
 	_, name := plan.Split(plan.Unmarked(path))
-	exposed := slices.Contains(f.kept.Withheld, name) || wasIgnored && f.rules.fromTwin || twinTracks
+	exposed := slices.Contains(f.kept.Withheld, name) || uncovered || twinTracks
 	if !exposed || was.Kind == plan.File || !paths.IsSecret(name) || f.rules.own[path] || f.Allows(api.CanPrivate) {
 		return false
 	}

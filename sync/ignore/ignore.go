@@ -77,6 +77,11 @@ func (s *Scope) Is(parent *Scope, files Files) bool {
 	return s != nil && s.parent == parent && s.files == files
 }
 
+// Loses reports whether a file that gave the scope rules is now missing or empty.
+func (s *Scope) Loses(now Files) bool {
+	return s != nil && (s.files.Git != "" && now.Git == "" || s.files.Own != "" && now.Own == "")
+}
+
 // Verdict is what the rules make of a path.
 type Verdict uint8
 
