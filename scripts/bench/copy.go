@@ -92,7 +92,7 @@ func compareCopies(ctx context.Context, l *lab, rounds int, peer string, theirs 
 }
 
 func copyBesideRsync(ctx context.Context, l *lab) (result, error) {
-	return compareCopies(ctx, l, 5, "rsync", l.rsyncCopies(ctx))
+	return compareCopies(ctx, l, 9, "rsync", l.rsyncCopies(ctx))
 }
 
 func copyBesideScp(ctx context.Context, l *lab) (result, error) {

@@ -60,8 +60,10 @@ func (l *lab) startSyncthing(ctx context.Context, folders [2]string) error {
 	return until(ctx, "Syncthing", func() bool { _, err := os.Stat(marker(folders[1])); return err == nil })
 }
 
+// awaitIdle gives up after a minute, which is far longer than a first scan takes.
 func awaitIdle(process *os.Process) {
-	for before := -time.Hour; cpuTime(process)-before > 20*time.Millisecond; time.Sleep(3 * time.Second) {
+	giveUp := time.Now().Add(time.Minute)
+	for before := -time.Hour; cpuTime(process)-before > 20*time.Millisecond && time.Now().Before(giveUp); time.Sleep(3 * time.Second) {
 		before = cpuTime(process)
 	}
 }
