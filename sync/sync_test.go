@@ -198,6 +198,37 @@ func TestRulesSettleFirst(t *testing.T) {
 	}
 }
 
+func TestFolderSyncsOnceItsCacheTagIsGone(t *testing.T) {
+	bothWays(t, func(t *testing.T, r *rig) {
+		r.a.write("born/CACHEDIR.TAG=", "born/x=1", "turned/y=2")
+		r.sync()
+		r.a.write("turned/CACHEDIR.TAG=", "turned/z=3")
+		r.sync()
+		r.b.holds("turned/y=2")
+		r.a.remove("born/CACHEDIR.TAG")
+		r.a.remove("turned/CACHEDIR.TAG")
+		r.agree("born/x=1", "turned/y=2", "turned/z=3")
+	})
+}
+
+func TestRestoreGivesFoldersTheirModes(t *testing.T) {
+	r := newRig(t, exactWatcher)
+	r.a.write("kept=1", "open/shut/notes=2")
+	r.sync()
+	must(t, errors.Join(os.Chmod(r.b.path("open"), 0o755), os.Chmod(r.b.path("open/shut"), 0o700)))
+	r.a.remove("open")
+	r.agree("kept=1")
+	items, err := r.b.folder.Trash().List()
+	must(t, err)
+	must(t, r.b.folder.Restore(items[0]))
+	for name, want := range map[string]os.FileMode{"open": 0o755, "open/shut": 0o700} {
+		if info, err := os.Stat(r.b.path(name)); err != nil || info.Mode().Perm() != want {
+			t.Errorf("%s came back as %v, %v", name, info.Mode(), err)
+		}
+	}
+	r.agree("kept=1", "open/shut/notes=2")
+}
+
 func TestFolderWithIgnoredFilesIsDeletedOnce(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rig) {
 		r.a.write("pkg/a.js=1", "other=2")

@@ -20,7 +20,7 @@ func TestTrashThatFillsFastIsPrunedAtOnce(t *testing.T) {
 		defer s.stop()
 		go s.keepTrashInBounds()
 		for version := range 18 {
-			slot, err := s.trash().Slot(trash.Item{Time: time.Now().Add(time.Duration(version) * time.Millisecond), Path: "log", Replaced: true})
+			slot, err := s.trash().Slot(trash.Item{Time: time.Now().Add(time.Duration(version) * time.Millisecond), Path: "log", Replaced: true}, t.TempDir())
 			if err != nil || os.WriteFile(slot, nil, 0o600) != nil || os.Truncate(slot, size) != nil {
 				t.Fatalf("making %s: %v", slot, err)
 			}

@@ -20,7 +20,7 @@ import (
 // staged entry there in the same step. It then looks at what it moved, so a save
 // that lands at the last moment is put back and not lost.
 func (a *application) displace(t *task, dir int, name string, replace bool) error {
-	slot, err := a.Trash().Slot(trash.Item{Time: a.began, Path: t.Path, Unshared: t.Unshared, Replaced: replace})
+	slot, err := a.Trash().Slot(trash.Item{Time: a.began, Path: t.Path, Unshared: t.Unshared, Replaced: replace}, a.Root)
 	if err == nil && a.disk.apart {
 		err = copyTree(filepath.Join(a.Root, t.Path), slot)
 		slot = filepath.Join(a.stagingPath(), t.staged+"-old")
@@ -75,7 +75,11 @@ func copyTree(from, to string) error {
 		case err != nil:
 			return err
 		case entry.IsDir():
-			return os.MkdirAll(target, 0o700)
+			info, err := entry.Info()
+			if err != nil {
+				return err
+			}
+			return os.MkdirAll(target, info.Mode().Perm()|0o700)
 		case entry.Type() == fs.ModeSymlink:
 			link, err := os.Readlink(path)
 			if err != nil {

@@ -130,11 +130,15 @@ func (f *Folder) note(path string, now record) {
 	if was == now {
 		return
 	}
+	if was.watched() && !now.watched() {
+		f.watcher.Remove(path)
+	}
 	if was.Kind == plan.Dir && now.Kind != plan.Dir {
-		f.forgetFolder(path)
+		f.rules.forget(path)
 		for inner, seen := range f.index.Under(path) {
-			if f.census.count(inner, seen, -1); seen.Kind == plan.Dir {
-				f.forgetFolder(inner)
+			if f.census.count(inner, seen, -1); seen.watched() {
+				f.watcher.Remove(inner)
+				f.rules.forget(inner)
 			}
 			// If the folder comes back before a report, these may not come back with it.
 			f.unreported[inner], f.unsaved[inner] = true, true
@@ -148,9 +152,4 @@ func (f *Folder) note(path string, now record) {
 	if f.unsaved[path] = true; !was.Same(now.Entry) {
 		f.unreported[path] = true
 	}
-}
-
-func (f *Folder) forgetFolder(dir string) {
-	f.watcher.Remove(dir)
-	f.rules.forget(dir)
 }

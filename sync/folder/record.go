@@ -26,7 +26,12 @@ type record struct {
 	Linked bool
 	// Placed is set while a file is as sync wrote it.
 	Placed bool
+	// Cache is set on a folder that is ignored for its tag.
+	Cache bool
 }
+
+// watched includes a cache, which syncs again once its tag is gone.
+func (r record) watched() bool { return r.Kind == plan.Dir || r.Cache }
 
 // A disk's clock moves in ticks. Those that keep no fine times have long ones.
 const (

@@ -38,34 +38,17 @@ func (f *Folder) Promote(path string) error {
 
 // Restore brings an item back. Whatever has its place goes to the trash first.
 func (f *Folder) Restore(item trash.Item) error {
-	target := filepath.Join(f.Root, item.Path)
-	if err := f.makeFolders(plan.Parent(item.Path)); err != nil {
+	source, err := f.Trash().Unearth(item, f.Root)
+	if err != nil {
 		return err
 	}
 	// Named so that it is ignored while it is being written.
-	staged := filepath.Join(filepath.Dir(target), ".#restoring-"+api.NewID())
+	staged := filepath.Join(f.Root, plan.Parent(item.Path), ".#restoring-"+api.NewID())
 	defer os.Remove(staged)
-	if err := copyTree(f.Trash().Locate(item), staged); err != nil {
+	if err := copyTree(source, staged); err != nil {
 		return err
 	}
 	return f.replaceWith(staged, item.Path)
-}
-
-// makeFolders follows no symlink, since the twin may have put one in a folder's place.
-func (f *Folder) makeFolders(dir string) error {
-	if dir == "" {
-		return nil
-	}
-	if err := f.makeFolders(plan.Parent(dir)); err != nil {
-		return err
-	}
-	path := filepath.Join(f.Root, dir)
-	if info, err := os.Lstat(path); err == nil && !info.IsDir() {
-		return api.Errorf(api.Failed, "%s is in the way, and is not a folder", path).Hintf("move it, and restore again")
-	} else if err == nil {
-		return nil
-	}
-	return os.Mkdir(path, 0o777)
 }
 
 func (f *Folder) replaceWith(source, path string) error {
@@ -84,7 +67,7 @@ func (f *Folder) throwAway(path string, replaced bool) error {
 	if _, err := os.Lstat(source); err != nil {
 		return err
 	}
-	slot, err := f.Trash().Slot(trash.Item{Time: time.Now(), Path: path, Unshared: true, Replaced: replaced})
+	slot, err := f.Trash().Slot(trash.Item{Time: time.Now(), Path: path, Unshared: true, Replaced: replaced}, f.Root)
 	if err != nil {
 		return err
 	}

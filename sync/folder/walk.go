@@ -227,13 +227,13 @@ func (w *walk) enter(outer place, dir, name string, stat *unix.Stat_t, self reco
 		return err
 	}
 	defer unix.Close(fd)
+	// Watching comes before looking, or a file could fall between the two.
+	w.watcher.Add(dir, stat.Ino, w.afresh)
 	names, unchanged := w.unchangedNames(stat, w.index[dir])
 	if (!unchanged || slices.Contains(names, ignore.CacheTag)) && isCache(fd) && dir != "" && !outer.scope.AskedFor(dir, true) {
-		w.see(dir, outOfReach(plan.Ignored, ""))
+		w.see(dir, record{Entry: plan.Entry{Kind: plan.Ignored}, Cache: true})
 		return nil
 	}
-	// Watching comes before listing, or a file could fall between the two.
-	w.watcher.Add(dir, stat.Ino, w.afresh)
 	if !unchanged {
 		if names, err = nofollow.List(fd); err != nil {
 			return err

@@ -5,6 +5,7 @@ package trash
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -49,8 +50,8 @@ type Item struct {
 // Moment is the part of a batch's name that all that went at once has in common.
 func Moment(batch string) string { return batch[:min(len(batch), len(batchLayout))] }
 
-// Slot returns where to put a new item's content, with its folders made.
-func (t Trash) Slot(item Item) (string, error) {
+// Slot returns where to put a new item's content. Its folders are made as they are under root, for Unearth to go by.
+func (t Trash) Slot(item Item, root string) (string, error) {
 	item.Batch = item.Time.UTC().Format(batchLayout)
 	if item.Replaced {
 		item.Batch += replacedMark
@@ -58,8 +59,39 @@ func (t Trash) Slot(item Item) (string, error) {
 	if item.Unshared {
 		item.Batch += unsharedMark
 	}
-	slot := t.Locate(item)
-	return slot, os.MkdirAll(filepath.Dir(slot), 0o700)
+	slot, batch := t.Locate(item), filepath.Join(string(t), item.Batch)
+	if info, err := os.Lstat(filepath.Dir(slot)); err == nil && info.IsDir() {
+		return slot, nil
+	} else if err := os.MkdirAll(batch, 0o700); err != nil {
+		return "", err
+	}
+	return slot, copyFolders(root, batch, filepath.Dir(item.Path))
+}
+
+// Unearth makes the folders that an item needs under root, as they were, and returns where it lies.
+func (t Trash) Unearth(item Item, root string) (string, error) {
+	return t.Locate(item), copyFolders(filepath.Join(string(t), item.Batch), root, filepath.Dir(item.Path))
+}
+
+// copyFolders makes a folder and those above it, with the modes that they have under from. It
+// follows no symlink, since the twin may have put one in a folder's place.
+func copyFolders(from, to, dir string) error {
+	if dir == "." {
+		return nil
+	}
+	path := filepath.Join(to, dir)
+	if err := copyFolders(from, to, filepath.Dir(dir)); err != nil {
+		return err
+	} else if info, err := os.Lstat(path); err == nil && info.IsDir() {
+		return nil
+	} else if err == nil {
+		return fmt.Errorf("%s is in the way, and is not a folder", path)
+	}
+	mode := fs.FileMode(0o700)
+	if model, err := os.Lstat(filepath.Join(from, dir)); err == nil && model.IsDir() {
+		mode |= model.Mode().Perm()
+	}
+	return os.Mkdir(path, mode)
 }
 
 // Locate returns where an item lies.

@@ -27,7 +27,7 @@ func TestEvictions(t *testing.T) {
 func TestPruneThinsEachPath(t *testing.T) {
 	trash, now := Trash(t.TempDir()), time.Now()
 	for i := range MaxVersions + 5 {
-		slot, err := trash.Slot(Item{Time: now.Add(-time.Duration(i) * time.Second), Path: "deep/er/file"})
+		slot, err := trash.Slot(Item{Time: now.Add(-time.Duration(i) * time.Second), Path: "deep/er/file"}, t.TempDir())
 		if err != nil || os.WriteFile(slot, make([]byte, i), 0o600) != nil {
 			t.Fatal(err)
 		}
