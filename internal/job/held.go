@@ -131,5 +131,11 @@ func (h held) Look(ctx context.Context, glance Glance) (api.Screen, error) {
 }
 
 func (h held) View(ctx context.Context, visit Visit, streams api.Streams) (api.Exit, error) {
-	return ask(ctx, h, viewOp, visit, streams, func(j *Job) (api.Exit, error) { return j.View(ctx, visit, streams) })
+	return ask(ctx, h, viewOp, visit, streams, func(j *Job) (api.Exit, error) {
+		// Only its last screen is stored, in which a place from before the cut means nothing.
+		if visit.Again && j.record.Terminal {
+			visit.From = 0
+		}
+		return j.View(ctx, visit, streams)
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
@@ -112,6 +113,27 @@ func TestRedrawGivesTheSameScreen(t *testing.T) {
 		}
 		if a, b := first.current(), second.current(); a.Render() != b.Render() || a.CursorPosition() != b.CursorPosition() || a.IsAltScreen() != b.IsAltScreen() || a.CursorHidden() != b.CursorHidden() {
 			t.Fatalf("%q became %q", a.Render(), b.Render())
+		}
+	})
+}
+
+func TestDriverWhoStopsReadingHoldsAJobOnlyBriefly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j := newJob(Record{Job: api.Job{Terminal: true}}, output{})
+		driver := j.arrive(Visit{Who: "twin", MayDrive: true}, api.Streams{})
+		j.seat.viewer = driver.id
+		// Other changes, such as watchers coming and going, must not start the wait anew.
+		go func() {
+			for api.Sleep(t.Context(), driverTime/4) {
+				j.wake()
+			}
+		}()
+		began := time.Now()
+		for range 3 {
+			_, _ = stream{Job: j}.Write(make([]byte, 2*terminalLead))
+		}
+		if waited := time.Since(began); waited != driverTime {
+			t.Errorf("the job waited %v", waited)
 		}
 	})
 }
