@@ -30,23 +30,50 @@ func (l *Link) connect(ctx context.Context, pairing pair.Pairing, browse bool) e
 		return err
 	}
 	// The bulk connection goes first, so that it is there when the link comes up.
-	// Without it the link still works.
 	main := &peer{Conn: conn, with: pairing}
-	if second, err := transport.Dial(round, conn.Remote(), transport.LinkUser, l.options.Identity, pairing.Key); err == nil {
-		main.companion = &peer{Conn: second, with: pairing, bulk: true}
-		_ = l.join(ctx, main.companion)
-	}
+	bulk := l.dialBulk(ctx, main)
 	// Only the winner says hello, so the twin never picks a connection that we drop.
-	return l.join(ctx, main)
+	if err = l.join(ctx, main); err == nil {
+		l.workers.Go(func() { l.keepBulk(ctx, main, bulk) })
+	}
+	return err
+}
+
+// dialBulk adds a bulk connection, which ends with the main one. If it returns nil the link still works.
+func (l *Link) dialBulk(ctx context.Context, main *peer) *peer {
+	round, cancel := context.WithTimeout(ctx, roundTime)
+	defer cancel()
+	conn, err := transport.Dial(round, main.Remote(), transport.LinkUser, l.options.Identity, main.with.Key)
+	if err != nil {
+		return nil
+	}
+	bulk := &peer{Conn: conn, with: main.with, bulk: true}
+	l.workers.Go(func() {
+		_ = main.Wait()
+		bulk.Close()
+	})
+	_ = l.join(ctx, bulk)
+	return bulk
+}
+
+// keepBulk replaces a bulk connection that ends alone, or else typing would wait behind copies.
+func (l *Link) keepBulk(ctx context.Context, main, bulk *peer) {
+	for pause := longestPause; ; pause = min(2*pause, carriedPause) {
+		if bulk != nil {
+			_ = bulk.Wait()
+		}
+		if !api.Sleep(ctx, pause) || l.find(dialled) != main {
+			return
+		}
+		bulk = l.dialBulk(ctx, main)
+	}
 }
 
 func (l *Link) join(ctx context.Context, p *peer) error {
 	l.workers.Go(func() { l.options.Serve(ctx, p.Conn, p.with) })
 	p.Socket.ExpectTraffic(silenceLimit)
 	if err := l.greet(p); err != nil {
-		if p.Close(); p.companion != nil {
-			p.companion.Close()
-		}
+		p.Close()
 		return err
 	}
 	l.update(p.with, func(twin pair.Twin) pair.Twin { return twin.Reached(p.Remote()) })

@@ -145,6 +145,8 @@ func TestVersionMismatch(t *testing.T) {
 type relay struct {
 	epoch   atomic.Int32
 	refuses atomic.Bool
+	// accepted, if set, gets each connection.
+	accepted chan net.Conn
 }
 
 type writerFunc func([]byte) (int, error)
@@ -159,6 +161,9 @@ func (r *relay) forward(t *testing.T, to netip.AddrPort) netip.AddrPort {
 			return
 		}
 		context.AfterFunc(t.Context(), func() { near.Close(); far.Close() })
+		if r.accepted != nil {
+			r.accepted <- near
+		}
 		born := r.epoch.Load()
 		if r.refuses.Load() {
 			born = -1
@@ -194,6 +199,24 @@ func TestFrozenLinkIsNoticedAndHeals(t *testing.T) {
 	between.refuses.Store(false)
 	b.await(t, api.Live)
 	if name, err := b.call(t); name != "a" {
+		t.Errorf("got %q and %v", name, err)
+	}
+}
+
+func TestBulkConnectionThatEndsAloneIsReplaced(t *testing.T) {
+	t.Parallel()
+	a, b, between := newNode(t, "a"), newNode(t, "b"), &relay{accepted: make(chan net.Conn, 16)}
+	b.start(t, a)
+	a.start(t, b, between.forward(t, b.address()))
+	a.await(t, api.Live)
+	<-between.accepted
+	(<-between.accepted).Close()
+	select {
+	case <-between.accepted:
+	case <-time.After(time.Minute):
+		t.Fatal("nothing was dialled")
+	}
+	if name, err := a.call(t); name != "b" {
 		t.Errorf("got %q and %v", name, err)
 	}
 }

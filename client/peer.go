@@ -25,10 +25,8 @@ const (
 // peer is one connection between the two daemons.
 type peer struct {
 	*transport.Conn
-	with pair.Pairing
-	bulk bool
-	// companion is the bulk connection that was dialled with this one, and ends with it.
-	companion *peer
+	with      pair.Pairing
+	bulk      bool
 	beatNow   chan struct{}
 	roundTrip atomic.Int64
 }
@@ -41,9 +39,6 @@ func (l *Link) adopt(p *peer) {
 	l.workers.Go(func() {
 		_ = p.Wait()
 		close(closed)
-		if p.companion != nil {
-			p.companion.Close()
-		}
 		l.change(func() {
 			l.peers = slices.DeleteFunc(l.peers, func(other *peer) bool { return other == p })
 			l.problem = nil
