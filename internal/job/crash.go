@@ -5,8 +5,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"ibeji/internal/host"
 )
@@ -36,37 +39,55 @@ func (p *process) guard() (dismiss func()) {
 	}
 }
 
-// roll is a folder with a link for each job that lives in the daemon, from its ID to its
-// process's. After a crash nothing else knows of them. A full disk costs only that.
+// roll is a folder with an empty file for each job that lives in the daemon, named ID.PID.
+// After a crash nothing else knows of them. A full disk costs only that.
 type roll string
 
-func (r roll) enter(id string, pid int) (leave func()) {
-	link := filepath.Join(string(r), id)
-	_ = os.Symlink(strconv.Itoa(pid), link)
-	return func() { _ = os.Remove(link) }
+// entry is a job's file on the roll.
+type entry string
+
+// enter comes before the job starts, so the file has no PID yet.
+func (r roll) enter(id string) entry {
+	path := filepath.Join(string(r), id)
+	if fd, err := syscall.Open(path, syscall.O_CREAT|syscall.O_CLOEXEC, 0o600); err == nil {
+		syscall.Close(fd)
+	}
+	return entry(path)
 }
+
+func (e entry) withPID(pid int) entry {
+	named := string(e) + "." + strconv.Itoa(pid)
+	if syscall.Rename(string(e), named) != nil {
+		return e
+	}
+	return entry(named)
+}
+
+func (e entry) leave() { _ = os.Remove(string(e)) }
 
 // endOrphans ends the jobs of a daemon that crashed. Nobody could see or stop them, and they would
 // run beside their callers' second tries.
 func (r roll) endOrphans(workers *sync.WaitGroup) {
 	_ = os.Mkdir(string(r), 0o700)
-	links, _ := os.ReadDir(string(r))
-	for _, link := range links {
-		path := filepath.Join(string(r), link.Name())
-		target, _ := os.Readlink(path)
-		session, _ := strconv.Atoi(target)
+	files, _ := os.ReadDir(string(r))
+	for _, file := range files {
 		workers.Go(func() {
-			defer os.Remove(path)
-			if isJobsSession(session, link.Name()) {
-				endSessions(sessionsOf(session, link.Name()), nil, syscall.SIGTERM)
-			}
+			defer entry(filepath.Join(string(r), file.Name())).leave()
+			id, pid, _ := strings.Cut(file.Name(), ".")
+			leader, _ := strconv.Atoi(pid)
+			endSessions(orphanedSessions(id, leader), nil, syscall.SIGTERM)
 		})
 	}
 }
 
-// isJobsSession tells a job's session from a later one with the same number. Its leader may be gone.
-func isJobsSession(session int, id string) bool {
-	return slices.ContainsFunc(host.Processes(), func(pid int) bool {
-		return inSession(pid, session) && host.Getenv(pid, IDVariable) == id
-	})
+// orphanedSessions goes by the mark on a job's processes, since its leader may be gone and its number given to another.
+// If the crash came before the leader was known, each session with the mark counts.
+func orphanedSessions(id string, leader int) (sessions []int) {
+	for _, pid := range host.Processes() {
+		session, err := unix.Getsid(pid)
+		if err == nil && (leader == 0 || session == leader) && !slices.Contains(sessions, session) && host.Getenv(pid, IDVariable) == id {
+			sessions = append(sessions, sessionsOf(session, id)...)
+		}
+	}
+	return sessions
 }

@@ -123,16 +123,18 @@ func (k *Keeper) Run(spec Spec) (*Job, error) {
 	if _, missing := os.Lstat(dir); k.jobs[spec.ID] != nil || missing == nil {
 		return nil, errRepeated(spec.ID)
 	}
+	entered := k.roll.enter(spec.ID)
 	j, err := k.startJob(spec, dir)
 	if err != nil {
+		entered.leave()
 		return nil, err
 	}
 	k.jobs[spec.ID] = j
 	run := j.launch(k.ctx, func() {})
 	k.workers.Go(func() {
-		leave := k.roll.enter(spec.ID, j.process.pid())
+		entered := entered.withPID(j.process.pid())
 		run()
-		leave()
+		entered.leave()
 		k.retire(j)
 	})
 	return j, nil
