@@ -36,6 +36,24 @@ func UnderHome(home, path string) string {
 	return filepath.Join(home, path)
 }
 
+// OnDisk is UnderHome for this machine's disk, where ".." after a symlink is the folder above its target.
+func OnDisk(home, path string) string {
+	if !strings.Contains(path, "..") || len(path) > MaxLength {
+		return UnderHome(home, path)
+	}
+	names := strings.Split(path, "/")
+	at := UnderHome(home, names[0]+"/")
+	for _, name := range names[1:] {
+		if name == ".." {
+			if resolved, err := filepath.EvalSymlinks(at); err == nil {
+				at = resolved
+			}
+		}
+		at = filepath.Join(at, name)
+	}
+	return at
+}
+
 // MaxLength is in bytes, and no less than any system opens.
 const MaxLength = 4096
 

@@ -73,7 +73,7 @@ var errTooLong = api.Errorf(api.Usage, "the path is longer than %d bytes", paths
 
 // Find judges what a path leads to. "~/x" and "x" start from home.
 func (m *Map) Find(path string) Place {
-	if path = paths.UnderHome(m.Home, path); len(path) > paths.MaxLength {
+	if path = paths.OnDisk(m.Home, path); len(path) > paths.MaxLength {
 		return Place{Path: text.Shorten(path, 100), Class: Forbidden, Err: errTooLong, landmarks: &landmarks{Map: m}, zone: Forbidden}
 	}
 	known := &landmarks{Map: m, home: identify(m.Home, unix.Stat), state: [2]identity{identify(m.State, unix.Stat), identify(m.State, unix.Lstat)}, spaces: m.Spaces()}

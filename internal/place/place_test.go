@@ -39,7 +39,7 @@ func TestClasses(t *testing.T) {
 			"code/.git/config", "code/.GIT/Config", "code/.git/modules/sub/config", "code/keys/id", "code/out/x", "code/innocent", "code/../.ssh", "..", "/", "/etc/passwd",
 			root + "/data", root + "/data/space/.env", root + "/data/space/../other", "code/.ibeji-staging-1/new/x",
 		},
-		Forbidden: {".ibeji", ".ibeji/id_ed25519", "kept/state", "kept/state/new/deep", "code/keys/../../.ibeji/x"},
+		Forbidden: {".ibeji", ".ibeji/id_ed25519", "kept/state", "kept/state/new/deep", "code/keys/../.ibeji/x"},
 	} {
 		for _, path := range paths {
 			if got := m.Find(path); got.Class != class {
@@ -53,6 +53,19 @@ func TestClasses(t *testing.T) {
 	for path, allowed := range map[string]bool{"code": true, "~": false, ".ssh": false, "code/.git": false, "code/.git/modules": false} {
 		if (m.Find(path).ForRule() != "") != allowed {
 			t.Errorf("a rule for %s: wanted %t", path, allowed)
+		}
+	}
+}
+
+func TestDotsAfterASymlinkLeadAboveItsTarget(t *testing.T) {
+	m, root := scratchMap(t)
+	for path, want := range map[string]string{
+		"code/out/../space/x": "/data/space/x", "~/.shortcut/keys/..": "/home", root + "/home/code/out/../x": "/data/x", "code/out/../../home/x": "/home/x",
+		// An error would tell whether a private folder is there.
+		".missing/../code": "/home/code",
+	} {
+		if got := m.Find(path); got.Path != root+want || got.Err != nil {
+			t.Errorf("%s leads to %s: %v", path, got.Path, got.Err)
 		}
 	}
 }
