@@ -89,6 +89,13 @@ func TestHandlesOfSftp(t *testing.T) {
 	if info, err := file.Stat(); err != nil || info.Size() != 8 || desktop.read("moved") != "precious" || desktop.read("file") != "another" {
 		t.Errorf("the handle has lost its file: %v", err)
 	}
+	// So it does once its old name is open too, as after the rotation of a log.
+	successor, err := client.OpenFile("file", os.O_RDWR)
+	check(t, err)
+	check(t, file.Truncate(8))
+	if info, err := successor.Stat(); err != nil || info.Size() != 7 || desktop.read("file") != "another" {
+		t.Errorf("one handle was taken for the other: %v", err)
+	}
 	if client.Rename("moved", "file") == nil || client.PosixRename("moved", "other") != nil {
 		t.Error("the two kinds of rename are mixed up")
 	}

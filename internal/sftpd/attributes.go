@@ -16,14 +16,16 @@ func (s *session) setAttributes(r *sftp.Request) error {
 	if values == nil {
 		return sftp.ErrSSHFxBadMessage
 	}
+	u, handle, path := use{write: true, verb: "change the attributes of"}, s.handleOf(r), r.Filepath
+	if handle != nil {
+		u.at, path = handle.at, handle.path
+	} else {
+		u.at = s.places.Find(path)
+	}
 	if set.Size {
-		if err := s.call.Fits(r.Filepath, int64(min(values.Size, math.MaxInt64))); err != nil {
+		if err := s.call.Fits(path, int64(min(values.Size, math.MaxInt64))); err != nil {
 			return s.refuse(err)
 		}
-	}
-	u, handle := use{at: s.places.Find(r.Filepath), write: true, verb: "change the attributes of"}, s.handleOf(r)
-	if handle != nil {
-		u.at = handle.at
 	}
 	stat, _ := u.at.Stat()
 	u.isFolder = nofollow.Mode(&stat).IsDir()

@@ -2,9 +2,9 @@ package sftpd
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/pkg/sftp"
 	"golang.org/x/sys/unix"
@@ -21,6 +21,7 @@ type file struct {
 	session *session
 	// path is as the request spelled it.
 	path            string
+	key             string
 	at              place.Place
 	writes, appends bool
 	// undo is set for a guest's write.
@@ -67,8 +68,12 @@ func (s *session) OpenFile(r *sftp.Request) (sftp.WriterAtReaderAt, error) {
 		undo.close()
 		return nil, err
 	}
-	opened := &file{os.NewFile(uintptr(fd), r.Filepath), s, r.Filepath, u.at, u.write, asked.Append, undo}
-	s.open = append(s.open, opened)
+	// The library passes a request on a handle as one for the path left here. A name may
+	// since have gone to another file, so this is a key that no path can be.
+	s.opened++
+	key := fmt.Sprintf("/\x00%d", s.opened)
+	opened := &file{os.NewFile(uintptr(fd), r.Filepath), s, r.Filepath, key, u.at, u.write, asked.Append, undo}
+	s.open[key], r.Filepath = opened, key
 	return opened, nil
 }
 
@@ -107,24 +112,14 @@ func (f *file) WriteAt(data []byte, offset int64) (int, error) {
 func (f *file) Close() error {
 	f.session.mu.Lock()
 	defer f.session.mu.Unlock()
-	f.session.open = slices.DeleteFunc(f.session.open, func(other *file) bool { return other == f })
+	delete(f.session.open, f.key)
 	f.undo.close()
 	return f.File.Close()
 }
 
-// handleOf returns the file if a request was made on a handle. The library passes that on
-// as one for the path that was opened, which may since have been renamed, but with no
-// context. Of several, one that writes is the likeliest to be meant.
-func (s *session) handleOf(r *sftp.Request) (found *file) {
-	if r.Context().Done() != nil {
-		return nil
-	}
+// handleOf returns the file if a request was made on a handle.
+func (s *session) handleOf(r *sftp.Request) *file {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, each := range s.open {
-		if each.path == r.Filepath && (found == nil || each.writes || !found.writes) {
-			found = each
-		}
-	}
-	return found
+	return s.open[r.Filepath]
 }

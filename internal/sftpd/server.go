@@ -28,15 +28,17 @@ type session struct {
 	listed []string
 	names  map[string]string
 
-	mu   sync.Mutex
-	open []*file
+	mu sync.Mutex
+	// open has the files behind handles, and opened counts all that there have been.
+	open   map[string]*file
+	opened int
 	// listings counts the folders that are open, and entries what they hold.
 	listings, entries int
 }
 
 // Serve returns once the client has finished, or ctx ends.
 func Serve(ctx context.Context, call op.Call, places *place.Map) error {
-	s := &session{ctx: ctx, call: call, places: places, tap: newTap(ctx, call.Input, call.Stdout, places.Home), names: map[string]string{}}
+	s := &session{ctx: ctx, call: call, places: places, tap: newTap(ctx, call.Input, call.Stdout, places.Home), names: map[string]string{}, open: map[string]*file{}}
 	server := sftp.NewRequestServer(s.tap, sftp.Handlers{FileGet: s, FilePut: s, FileCmd: s, FileList: s},
 		sftp.WithStartDirectory(places.Home), sftp.WithRSMaxTxPacket(maxRead))
 	served := make(chan error, 1)
