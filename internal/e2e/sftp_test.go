@@ -32,6 +32,10 @@ func TestScpInBothModes(t *testing.T) {
 		sameTree(t, laptop.tree("down"+mode), laptop.tree("dir"))
 		laptop.scp(mode, laptop.write("with space", "short"), "desktop:up"+mode+"/sub").ok()
 		desktop.holds("up"+mode+"/sub/with space", "short")
+		for _, noFolder := range []string{"missing/", "missing/.", "up" + mode + "/sub/with space/"} {
+			laptop.scp(mode, "dir/sub/with space", "desktop:"+noFolder).exits(1)
+		}
+		desktop.holds("up"+mode+"/sub/with space", "short")
 		laptop.scp(mode, "desktop:missing", ".").exits(1).shows("No such file")
 	}
 }

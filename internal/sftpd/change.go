@@ -16,7 +16,7 @@ func (s *session) Filecmd(r *sftp.Request) error {
 	case "Setstat":
 		return s.setAttributes(r)
 	case "Mkdir":
-		mode := s.tap.takeMode(r.Filepath, 0o777)
+		mode, _ := s.tap.take(r.Filepath, 0o777)
 		return s.change(use{verb: "make the folder", isFolder: true}, r.Filepath, func(dir int, name string) error { return unix.Mkdirat(dir, name, mode) })
 	case "Rmdir":
 		return s.change(use{verb: "remove the folder", isFolder: true}, r.Filepath, func(dir int, name string) error { return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR) })

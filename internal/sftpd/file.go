@@ -36,7 +36,11 @@ func (s *session) Filewrite(r *sftp.Request) (io.WriterAt, error) { return s.Ope
 
 // OpenFile opens a file to do both. Without it, the library answers a read by writing zeros.
 func (s *session) OpenFile(r *sftp.Request) (sftp.WriterAtReaderAt, error) {
-	asked, mode := r.Pflags(), s.tap.takeMode(r.Filepath, 0o666)
+	mode, namesFolder := s.tap.take(r.Filepath, 0o666)
+	if namesFolder {
+		return nil, unix.ENOENT
+	}
+	asked := r.Pflags()
 	u := use{at: s.places.Find(r.Filepath), verb: "read", write: asked.Write || asked.Append || asked.Creat || asked.Trunc}
 	if u.write {
 		u.verb = "write"

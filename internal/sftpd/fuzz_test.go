@@ -59,9 +59,9 @@ func FuzzTap(f *testing.F) {
 		if ctx.Err() != nil || !bytes.HasPrefix(sent, passed.Bytes()) {
 			t.Errorf("the library was given %q: %v", &passed, ctx.Err())
 		}
-		for name, mode := range tap.modes {
-			if mode > 0o777 || !path.IsAbs(name) {
-				t.Errorf("the mode %o was noted for %q", mode, name)
+		for name, noted := range tap.notes {
+			if noted.mode > 0o777 || !path.IsAbs(name) {
+				t.Errorf("the mode %o was noted for %q", noted.mode, name)
 			}
 		}
 	})

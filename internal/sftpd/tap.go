@@ -23,8 +23,8 @@ const (
 	tapSize = 8 << 10
 	// replySize is as much as one SSH packet takes.
 	replySize = 32 << 10
-	// maxModes is more than the requests that the library reads ahead.
-	maxModes = 1024
+	// maxNotes is more than the requests that the library reads ahead.
+	maxNotes = 1024
 )
 
 // tap lies between the client and the library, and makes up for two things that it lacks.
@@ -33,8 +33,8 @@ const (
 // a truncation or another write could overtake a write. The tap holds a request back until
 // those that it must follow are answered.
 //
-// The library also drops a new folder's mode, and the flags that say where a new file's is.
-// The tap notes each as it goes by.
+// The library also drops a new folder's mode, the flags that say where a new file's is, and
+// a path's last slash. The tap notes each as it goes by.
 type tap struct {
 	ctx    context.Context
 	source *bufio.Reader
@@ -47,11 +47,17 @@ type tap struct {
 	answered          chan struct{}
 
 	mu    sync.Mutex
-	modes map[string]uint32
+	notes map[string]dropped
+}
+
+// dropped is what the library leaves out of a request.
+type dropped struct {
+	mode                 uint32
+	hasMode, namesFolder bool
 }
 
 func newTap(ctx context.Context, source io.Reader, sink io.Writer, home string) *tap {
-	return &tap{ctx: ctx, source: bufio.NewReaderSize(source, tapSize), sink: bufio.NewWriterSize(sink, replySize), home: home, answered: make(chan struct{}, 1), modes: map[string]uint32{}}
+	return &tap{ctx: ctx, source: bufio.NewReaderSize(source, tapSize), sink: bufio.NewWriterSize(sink, replySize), home: home, answered: make(chan struct{}, 1), notes: map[string]dropped{}}
 }
 
 // mayOverlap reports whether the library keeps two requests right when it has both at once.
@@ -152,21 +158,22 @@ func (t *tap) note(kind byte, body []byte) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.modes) >= maxModes {
-		clear(t.modes)
+	if len(t.notes) >= maxNotes {
+		clear(t.notes)
 	}
-	if flags&hasPerms != 0 {
-		t.modes[path.Clean(request.Path)] = word() & 0o777
+	_, last := path.Split(request.Path)
+	if noted := (dropped{word() & 0o777, flags&hasPerms != 0, last == "" || last == "."}); noted.hasMode || noted.namesFolder {
+		t.notes[path.Clean(request.Path)] = noted
 	}
 }
 
-// takeMode returns the mode that was asked for with a path, or else the usual one.
-func (t *tap) takeMode(path string, usual uint32) uint32 {
+// take returns the mode that was asked for with a path, or else the usual one, and whether it was spelled as a folder's.
+func (t *tap) take(path string, usual uint32) (mode uint32, namesFolder bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	mode, asked := t.modes[path]
-	if delete(t.modes, path); !asked {
-		return usual
+	noted := t.notes[path]
+	if delete(t.notes, path); !noted.hasMode {
+		return usual, noted.namesFolder
 	}
-	return mode
+	return noted.mode, noted.namesFolder
 }
