@@ -2,6 +2,7 @@ package copier
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -180,8 +181,15 @@ func inOrder(all []held, entries int) bool {
 
 // checkSteady withdraws a file that was rewritten as it was read. A log that has only grown passes.
 func checkSteady(file *nofollow.File, sent transfer.Hash) error {
+	// The size is asked for after the read, so that a file that has just grown is not taken for one of /proc.
+	var beyond int
+	if file.Opened.Size == 0 {
+		beyond, _ = file.ReadAt(make([]byte, 1), 0)
+	}
 	now, err := file.Stat()
-	if err == nil && now.Ctim != file.Opened.Ctim && hashOf(file) != string(sent[:]) {
+	if err == nil && beyond > 0 && now.Size == 0 {
+		return errors.New("it does not tell its size, so use cat")
+	} else if err == nil && now.Ctim != file.Opened.Ctim && hashOf(file) != string(sent[:]) {
 		return transfer.ErrMismatch
 	}
 	return err

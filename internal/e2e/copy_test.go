@@ -225,6 +225,16 @@ func TestUnreadableFileFailsTheCopyAndStopsNoOther(t *testing.T) {
 	laptop.sh("ls -A src; cat src/*").prints("a\nz\naz")
 }
 
+func TestFileThatHidesItsSizeIsNotCopiedAsEmpty(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux has /proc")
+	}
+	laptop, _ := twins(t, api.BypassMode)
+	if laptop.ibeji("cp", "desktop:/proc/version", ".").fails(api.Failed).shows("use cat"); laptop.has("version") {
+		t.Error("an empty file arrived")
+	}
+}
+
 func TestInterruptedCopyResumes(t *testing.T) {
 	l := pairedLAN(t)
 	need(t, "tc")
