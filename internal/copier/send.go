@@ -118,7 +118,7 @@ func (s *Sources) Send(conn *Conn) (api.Copied, error) {
 		return api.Copied{}, err
 	}
 	defer unix.Close(root)
-	cursor := nofollow.Cursor{Root: root}
+	cursor := nofollow.Cursor{Root: root, NamesOnly: true}
 	defer cursor.Close()
 	open := func(i int) (*nofollow.File, error) { return cursor.OpenFile(s.paths[i][1:]) }
 

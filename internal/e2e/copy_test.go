@@ -225,6 +225,18 @@ func TestUnreadableFileFailsTheCopyAndStopsNoOther(t *testing.T) {
 	laptop.sh("ls -A src; cat src/*").prints("a\nz\naz")
 }
 
+func TestFileIsCopiedFromAFolderThatCannotBeListed(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("on macOS a folder is opened only by those who may list it")
+	}
+	laptop, desktop := twins(t, api.BypassMode, withoutPrivilege)
+	desktop.write("shut/file", "content")
+	desktop.sh("chmod 100 shut").ok()
+	defer func() { desktop.sh("chmod 700 shut").ok() }()
+	laptop.ibeji("cp", "desktop:shut/file", ".").ok()
+	laptop.holds("file", "content")
+}
+
 func TestFileThatHidesItsSizeIsNotCopiedAsEmpty(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux has /proc")

@@ -65,6 +65,9 @@ func split(path string) (dir, name string) {
 // Cursor keeps one folder under Root open, since neighbouring paths share theirs.
 type Cursor struct {
 	Root int
+	// NamesOnly opens each folder as Reach does, which needs no leave to list it.
+	NamesOnly bool
+
 	dir  string
 	fd   int
 	open bool
@@ -75,7 +78,11 @@ func (c *Cursor) At(path string) (fd int, name string, err error) {
 	dir, name := split(path)
 	if !c.open || dir != c.dir {
 		c.Close()
-		c.fd, err = OpenDir(c.Root, dir)
+		access := unix.O_RDONLY
+		if c.NamesOnly {
+			access = searchOnly
+		}
+		c.fd, err = openDir(c.Root, dir, access)
 		c.dir, c.open = dir, err == nil
 	}
 	return c.fd, name, err
