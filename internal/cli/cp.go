@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -69,7 +70,7 @@ func placeCopy(cmd *cobra.Command, request *api.CopyRequest, args []string, self
 			path, onTwin = api.Raw(cmp.Or(given[1:], "~")), true
 		case device == "":
 			var err error
-			if path, err = api.LocalPath(given, cwd); err != nil {
+			if path, err = localFile(given, cwd); err != nil {
 				return err
 			}
 		}
@@ -86,6 +87,14 @@ func placeCopy(cmd *cobra.Command, request *api.CopyRequest, args []string, self
 		}
 	}
 	return nil
+}
+
+// localFile refuses the names of this process's own streams, for which the daemon would open its own.
+func localFile(given, cwd string) (api.Raw, error) {
+	if slices.Contains([]string{"/dev/stdin", "/dev/stdout", "/dev/stderr"}, given) || slices.Contains([]string{"/dev/fd", "/proc/self/fd"}, filepath.Dir(given)) {
+		return "", api.Errorf(api.Usage, "%s is a stream, and only files are copied", given).Hintf("`ibeji cat` prints a file of the twin's, and `ibeji run` takes piped input")
+	}
+	return api.LocalPath(given, cwd)
 }
 
 func sendCommand() *cobra.Command {
@@ -105,7 +114,7 @@ Nothing there is overwritten: a name that is taken gets a number.`,
 				if given == "" {
 					return usage(cmd, "a path is empty")
 				}
-				source, err := api.LocalPath(given, workingFolder())
+				source, err := localFile(given, workingFolder())
 				if err != nil {
 					return err
 				}

@@ -185,6 +185,14 @@ func TestDeletedWorkingFolderIsNotTakenForTheRoot(t *testing.T) {
 	}
 }
 
+func TestStreamsOfTheDaemonAreNotTakenForTheCommands(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	desktop.write("file", "")
+	for _, words := range []string{"cp desktop:file /dev/stdout", "cp /dev/stdin desktop:file", "send /dev/fd/63", "cp /proc/self/fd/11 desktop:"} {
+		laptop.ibeji(strings.Fields(words)...).fails(api.Usage).shows("is a stream")
+	}
+}
+
 func TestCopyThatDoesNotFitIsRefused(t *testing.T) {
 	laptop, desktop := twins(t, api.PromptMode)
 	desktop.mount("small", `mount -t tmpfs -o size=1m none "$1"`)
