@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ibeji/internal/api"
+	"ibeji/internal/paths"
 	"ibeji/internal/text"
 )
 
@@ -38,10 +39,13 @@ goes on from there.`,
 			}
 			return runCopy(cmd, client, request, func(copied api.Copied) {
 				var where string
-				if len(copied.Landed) == 1 {
-					where = string(copied.Landed[0])
-				} else if len(copied.Landed) > 1 {
-					where = filepath.Dir(string(copied.Landed[0]))
+				// A source such as dir/. lands at the destination itself, and the others in it.
+				for i, path := range copied.Landed {
+					if i == 0 {
+						where = string(path)
+					} else if _, within := paths.Relative(string(path), where); !within {
+						where = filepath.Dir(where)
+					}
 				}
 				if !request.Download {
 					where = copied.Device + ":" + where

@@ -112,6 +112,12 @@ func TestCopyFollowsTheRulesOfCp(t *testing.T) {
 			}
 		}
 	}
+	laptop.write("site/page", "")
+	laptop.write("logo", "")
+	desktop.write("www/old", "")
+	for _, sources := range [][2]string{{"site/.", "logo"}, {"logo", "site/."}, {"site", "logo"}} {
+		laptop.ibeji("cp", "-r", sources[0], sources[1], "desktop:www").exits(0).shows("to desktop:" + desktop.path("www") + "\n")
+	}
 	laptop.ibeji("cp", "a", "b").fails(api.Usage)
 	laptop.ibeji("cp", "desktop:a", "desktop:b").fails(api.Usage)
 	laptop.ibeji("cp", laptop.write("a/x", ""), laptop.write("b/x", ""), "desktop:").fails(api.Usage).shows("one would replace the other")
