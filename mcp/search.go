@@ -66,7 +66,8 @@ func (c *call) search(ctx context.Context, arguments searchArguments) error {
 // describeMatch spells the path so that read_remote_file takes it.
 func describeMatch(searched string, match api.Match) string {
 	path, mark := string(match.Path), ":"
-	if path == "" || searched == "" {
+	// After a bare DEVICE:, a slash would start from the root and not from home.
+	if device, _ := api.SplitDevice(searched); path == "" || searched == "" || device != "" && searched == device+":" {
 		path = searched + path
 	} else {
 		path = strings.TrimSuffix(searched, "/") + "/" + path

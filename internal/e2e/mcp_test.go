@@ -287,6 +287,7 @@ func TestAgentsDay(t *testing.T) {
 		claude.run("cat a.txt; echo made >b.txt").says("^exit 0\nsecond$")
 		claude.call("list_remote_dir", arguments{}).says("^a.txt\t6 B\nb.txt\t5 B$")
 		claude.call("search_remote_files", arguments{"pattern": "MADE", "ignore_case": true, "glob": "*.txt"}).says("^b.txt:1:made$")
+		claude.call("search_remote_files", arguments{"pattern": "made", "path": "desktop:"}).says("^desktop:elsewhere/pkg/b.txt:1:made$")
 
 		laptop.write("atlas/pkg/a.txt", "third")
 		claude.call("read_remote_file", arguments{"path": "a.txt"}).says("^third$")
