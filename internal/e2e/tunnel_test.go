@@ -341,7 +341,13 @@ func TestCheck(t *testing.T) {
 	defer plain.Close()
 	defer untrusted.Close()
 	banner := serve(t, "127.0.0.1:0", func(conn *net.TCPConn) { _, _ = io.WriteString(conn, "BODY of another protocol\r\n") })
+	hinting := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusEarlyHints)
+		w.WriteHeader(http.StatusBadGateway)
+	}))
+	defer hinting.Close()
 	for target, want := range map[string]string{
+		hinting.URL:                             `\nhttp .* ms +502 Bad Gateway\n$`,
 		plain.URL:                               `^connect .* ms +ok, 127.0.0.1:\d+\nhttp .* ms +302 Found\n$`,
 		plain.Listener.Addr().String():          `^connect .* ok.*\n$`,
 		untrusted.URL:                           `\ntls .* failed: .*unknown authority`,

@@ -143,13 +143,18 @@ func (c *checker) request(conn net.Conn, target Target) {
 		if err := request.Write(conn); err != nil {
 			return err
 		}
-		//nolint:bodyclose // Closing the body would read it. The connection is closed instead.
-		response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxHeaders)), request)
-		if err != nil {
-			// The library's error quotes what the server sent.
-			return errors.New("it did not answer in HTTP")
+		for replies := bufio.NewReader(io.LimitReader(conn, maxHeaders)); ; {
+			//nolint:bodyclose // Closing the body would read it. The connection is closed instead.
+			response, err := http.ReadResponse(replies, request)
+			if err != nil {
+				// The library's error quotes what the server sent.
+				return errors.New("it did not answer in HTTP")
+			}
+			// An interim reply, such as 103 Early Hints, comes before the real one.
+			if status := response.StatusCode; status >= http.StatusOK || status == http.StatusSwitchingProtocols {
+				c.Status = status
+				return nil
+			}
 		}
-		c.Status = response.StatusCode
-		return nil
 	})
 }
