@@ -102,9 +102,22 @@ var (
 	sampleEndings = strings.Fields(".example .sample .template .dist .pub")
 )
 
-// IsSecret reports whether a file is named like a secret, or is the conflict copy of one.
+// IsSecret reports whether a file is named like a secret, or is a conflict copy, backup or swap file of one.
 func IsSecret(name string) bool {
-	name = unnumbered(plan.Unmarked(Fold(name)))
+	name = strings.Trim(unnumbered(plan.Unmarked(Fold(name))), "#~")
+	switch ending := filepath.Ext(name); ending {
+	case ".bak", ".old", ".orig":
+		return namesSecret(strings.TrimSuffix(name, ending))
+	case ".swp":
+		// Vim puts a dot in front, unless there is one.
+		name = strings.TrimSuffix(name, ending)
+		return namesSecret(name) || namesSecret(strings.TrimPrefix(name, "."))
+	default:
+		return namesSecret(name)
+	}
+}
+
+func namesSecret(name string) bool {
 	ends := func(ending string) bool { return strings.HasSuffix(name, ending) }
 	starts := func(start string) bool { return strings.HasPrefix(name, start) }
 	return !slices.ContainsFunc(sampleEndings, ends) &&
