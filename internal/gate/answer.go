@@ -87,7 +87,7 @@ func newRule(waiting *prompt, answer api.AnswerRequest, now time.Time) api.Rule 
 		rule.Folder = action.Folder
 	case answer.Choice == api.Always:
 		rule.Command, rule.Cwd, rule.Env = action.Command.Command, action.Command.Cwd, sealed(rule.ID, action.Command.Env)
-		rule.Piped = action.Command.Input == api.PipedInput || action.Command.Input == api.UnknownInput
+		rule.Piped = mayBePiped(action.Command.Input)
 	case answer.Choice == api.InSpace:
 		rule.Space, rule.Cwd = action.Space, action.Command.Cwd
 	default:

@@ -167,11 +167,14 @@ func answers(rule api.Rule, who api.Asker, capability api.Capability, action Act
 			return within
 		}
 		return command != nil && slices.Equal(command.Command, rule.Command) && command.Cwd == rule.Cwd &&
-			slices.Equal(sealed(rule.ID, command.Env), rule.Env) && (rule.Piped || command.Input != api.PipedInput)
+			slices.Equal(sealed(rule.ID, command.Env), rule.Env) && (rule.Piped || !mayBePiped(command.Input))
 	default:
 		return false
 	}
 }
+
+// mayBePiped counts stock ssh's input, which could be anything.
+func mayBePiped(input api.Input) bool { return input == api.PipedInput || input == api.UnknownInput }
 
 // sealed lets a rule know variables again without keeping their values.
 func sealed(salt string, env []api.Raw) (hashes []api.Raw) {

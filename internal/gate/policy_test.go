@@ -37,6 +37,8 @@ func TestDecide(t *testing.T) {
 	withEnv.Command.Env, inSpace.Space = []api.Raw{"CC=x"}, "atlas"
 	piped := running("/a", "make", "test")
 	piped.Command.Input = api.PipedInput
+	overSSH := running("/a", "make", "test")
+	overSSH.Command.Input = api.UnknownInput
 	always := api.Rule{Kind: api.Always, Command: []api.Raw{"make", "test"}, Cwd: "/a"}
 	forAnHour := api.Rule{Kind: api.ForATime, Expires: noon.Add(time.Hour)}
 
@@ -79,6 +81,8 @@ func TestDecide(t *testing.T) {
 		"a rule is for exact words":     {rule(prompt, always), "laptop", running("/a", "make test"), api.Ask},
 		"a rule is for one environment": {rule(prompt, always), "laptop", withEnv, api.Ask},
 		"a rule is not for a new pipe":  {rule(prompt, always), "laptop", piped, api.Ask},
+		"nor for what may be a pipe":    {rule(prompt, always), "laptop", overSSH, api.Ask},
+		"unless it was made for one":    {rule(prompt, api.Rule{Kind: api.Always, Command: always.Command, Cwd: "/a", Piped: true}), "laptop", overSSH, api.Allow},
 		"a space rule":                  {rule(prompt, api.Rule{Kind: api.InSpace, Space: "atlas"}), "laptop", inSpace, api.Allow},
 		"a space rule, elsewhere":       {rule(prompt, api.Rule{Kind: api.InSpace, Space: "atlas"}), "laptop", makeTest, api.Ask},
 		"a timed rule":                  {rule(prompt, forAnHour), "laptop", withEnv, api.Allow},
