@@ -96,6 +96,9 @@ with what its machine has.`,
 }
 
 func showAccess(access api.Access) {
+	if access.Paused {
+		defer remark("agents are paused: `ibeji resume` lets them go on")
+	}
 	if len(access.Grants) == 0 {
 		remark("no twin yet, so nobody has access")
 		return
@@ -110,9 +113,6 @@ func showAccess(access api.Access) {
 	}
 	table(rows...)
 	showAllowances(access)
-	if access.Paused {
-		remark("the twin's agents are paused: `ibeji resume` lets them go on")
-	}
 }
 
 func pauseCommand() *cobra.Command {

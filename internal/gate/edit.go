@@ -12,11 +12,11 @@ import (
 // Edit is a change of policy. It leaves the policy that it is given as it was.
 type Edit func(p Policy, now time.Time) (Policy, error)
 
-// Reset starts afresh for a new twin or, with no name, for none. Phones and guests are not the twin's, and stay.
+// Reset starts afresh for a new twin or, with no name, for none. Phones, guests and a pause are not the twin's, and stay.
 func Reset(twin string, mode api.Mode) Edit {
 	return func(p Policy, _ time.Time) (Policy, error) {
 		kept := p.withoutAskers(func(who api.Asker) bool { return !who.IsPhone() && who.Guest() == "" })
-		return Policy{Twin: twin, Mode: mode, Phones: p.Phones, Guests: p.Guests, Grants: kept.Grants, Rules: kept.Rules}, nil
+		return Policy{Twin: twin, Mode: mode, Paused: p.Paused, Phones: p.Phones, Guests: p.Guests, Grants: kept.Grants, Rules: kept.Rules}, nil
 	}
 }
 

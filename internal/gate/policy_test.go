@@ -116,6 +116,15 @@ func TestModeNeverUndoesADeny(t *testing.T) {
 	}
 }
 
+func TestPauseOutlastsThePairing(t *testing.T) {
+	p := Policy{Twin: "laptop", Mode: api.PromptMode, Paused: true}
+	for _, twin := range []string{"", "laptop"} {
+		if p, _ = Reset(twin, api.BypassMode)(p, noon); !p.Paused {
+			t.Fatalf("agents were resumed when the twin became %q", twin)
+		}
+	}
+}
+
 func TestEditsAndWidening(t *testing.T) {
 	askers := []api.Asker{"laptop", "claude@laptop"}
 	anyEdit := rapid.Custom(func(t *rapid.T) Edit {
