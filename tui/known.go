@@ -120,6 +120,10 @@ func (m *model) takeDevices(devices []api.Device) {
 	wasDown := m.twin != nil && m.twin.Status != api.Live
 	if m.twin != nil && len(devices) == 0 {
 		m.toast = toast{span: span{"the pairing with " + m.twin.Name + " has been ended", m.warn}}
+		// Its answer would act on a twin that is not there.
+		if m.dialog != nil && !m.dialog.lasting {
+			m.dialog = nil
+		}
 	}
 	if m.twin, m.knowsDevices = nil, true; len(devices) > 0 {
 		m.twin = &devices[0]

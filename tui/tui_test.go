@@ -97,6 +97,16 @@ func TestPromptLeavesPairingItsLastQuestion(t *testing.T) {
 	})
 }
 
+func TestQuestionAboutTheTwinGoesWithIt(t *testing.T) {
+	m := paired(80, 24)
+	defer m.workers.Wait()
+	m.types([]rune("+claude")...)
+	m.Update(func() { m.takeDevices(nil) })
+	if m.dialog != nil {
+		t.Fatalf("%q is still asked", m.dialog.title)
+	}
+}
+
 func TestPromptIsAllowedOnlyOnceAllOfItWasShown(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		words := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "bb-", "--", " ", "     ", "語", "é", "\n", "\x1b[2J", strings.Repeat("x", 90)}), 1, 300).Draw(t, "words")
