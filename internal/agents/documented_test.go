@@ -81,3 +81,25 @@ func TestInstallingMovesNoOtherHook(t *testing.T) {
 		}
 	}
 }
+
+func TestRemovingKeepsEveryComment(t *testing.T) {
+	gemini := WithHooks(newHome(t))[2]
+	const ours = `{"hooks": [{"command": "/old hook gemini || true"}]}`
+	for before, want := range map[string]string{
+		"{\"a\": 1, // why\n\"hooks\": {\"Stop\": [" + ours + "]}\n}": "{\"a\": 1 // why\n}",
+		"{\"a\": 1, // why\n\"hooks\": {\"Stop\": [" + ours + "]}}":   "{\"a\": 1 // why\n}",
+		"{\"hooks\": {\"Stop\": [" + ours + "]\n// off for now\n}}":   "{\"hooks\": {\n// off for now\n}}",
+		"{\"hooks\": {\"Stop\": [1, // why\n" + ours + ",\n2]}}":      "{\"hooks\": {\"Stop\": [1, // why\n2]}}",
+		"{\"a\": 1\n, \"hooks\": {\"Stop\": [" + ours + "]}}":         "{\"a\": 1\n}",
+		"{\"s\": {\"a\": 1, // why\n\"ibeji\": {},\n\"b\": 2}}":       "{\"s\": {\"a\": 1, // why\n\"b\": 2}}",
+		"{\"s\": {\"a\": 1 /* why */, \"ibeji\": {}}}":                "{\"s\": {\"a\": 1 /* why */}}",
+	} {
+		after, err := gemini.Remove(before)
+		if err == nil {
+			after, err = unregisterInJSON(after, "s")
+		}
+		if err != nil || after != want {
+			t.Errorf("%q became %q: %v", before, after, err)
+		}
+	}
+}

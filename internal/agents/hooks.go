@@ -174,15 +174,14 @@ func prune(value *hujson.Value, matches func(*hujson.Value) bool) (gone bool) {
 	switch holder := value.Value.(type) {
 	case *hujson.Array:
 		had := len(holder.Elements)
-		replaceElements(holder, func(all []hujson.Value) []hujson.Value {
-			return slices.DeleteFunc(all, func(each hujson.Value) bool { return prune(&each, matches) })
-		})
-		return had > 0 && len(holder.Elements) == 0
+		dropElements(holder, func(each *hujson.Value) bool { return prune(each, matches) })
+		return had > 0 && len(holder.Elements) == 0 && !hasComment(holder.AfterExtra)
 	case *hujson.Object:
 		had := len(holder.Members)
-		holder.Members = slices.DeleteFunc(holder.Members, func(each hujson.ObjectMember) bool { return prune(&each.Value, matches) })
+		dropMembers(holder, func(each *hujson.ObjectMember) bool { return prune(&each.Value, matches) })
 		// A group that is left with only its matcher holds nothing either.
-		return had > len(holder.Members) && (len(holder.Members) == 0 || len(holder.Members) == 1 && indexOf(holder, "matcher") == 0)
+		bare := len(holder.Members) == 0 || len(holder.Members) == 1 && indexOf(holder, "matcher") == 0
+		return had > len(holder.Members) && bare && !hasComment(holder.AfterExtra)
 	default:
 		return false
 	}

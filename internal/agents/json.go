@@ -110,18 +110,62 @@ func (d *document) insert(keys []string, place int, value any) error {
 	encoded, _ := json.Marshal(value)
 	element, err := hujson.Parse(encoded)
 	element.BeforeExtra = d.lineAt(len(keys) + 1)
-	replaceElements(list, func(all []hujson.Value) []hujson.Value { return slices.Insert(all, min(place, len(all)), element) })
+	place = min(place, len(list.Elements))
+	if place > 0 && place == len(list.Elements) && list.Elements[place-1].AfterExtra != nil {
+		// The library notes a comma at the end of a list on whichever element is last.
+		element.AfterExtra = hujson.Extra{}
+	}
+	list.Elements = slices.Insert(list.Elements, place, element)
 	return err
 }
 
-// replaceElements keeps a comma at the end of a list, which the library notes on whichever element is last.
-func replaceElements(list *hujson.Array, change func([]hujson.Value) []hujson.Value) {
-	comma := len(list.Elements) > 0 && list.Elements[len(list.Elements)-1].AfterExtra != nil
-	list.Elements = change(list.Elements)
-	if last := len(list.Elements) - 1; comma && last >= 0 && list.Elements[last].AfterExtra == nil {
-		list.Elements[last].AfterExtra = hujson.Extra{}
-	}
+func dropElements(list *hujson.Array, unwanted func(*hujson.Value) bool) {
+	list.Elements = drop(list.Elements, &list.AfterExtra, unwanted, func(each *hujson.Value) (before, after *hujson.Extra) {
+		return &each.BeforeExtra, &each.AfterExtra
+	})
 }
+
+func dropMembers(object *hujson.Object, unwanted func(*hujson.ObjectMember) bool) {
+	object.Members = drop(object.Members, &object.AfterExtra, unwanted, func(each *hujson.ObjectMember) (before, after *hujson.Extra) {
+		return &each.Name.BeforeExtra, &each.Value.AfterExtra
+	})
+}
+
+// drop keeps the comments around what it takes out, and a last comma or the lack of one.
+// end is what stands before the closing bracket.
+func drop[Item any](all []Item, end *hujson.Extra, unwanted func(*Item) bool, around func(*Item) (before, after *hujson.Extra)) (kept []Item) {
+	var loose hujson.Extra
+	comma := false
+	for _, each := range all {
+		before, after := around(&each)
+		if comma = *after != nil; unwanted(&each) {
+			loose = withComments(withComments(loose, *before), *after)
+		} else {
+			*before, loose = withComments(loose, *before), nil
+			kept = append(kept, each)
+		}
+	}
+	if *end = withComments(loose, *end); len(kept) > 0 {
+		if _, after := around(&kept[len(kept)-1]); !comma {
+			*end, *after = slices.Concat(*after, *end), nil
+		} else if *after == nil {
+			*after = hujson.Extra{}
+		}
+	}
+	return kept
+}
+
+// withComments puts those of earlier, if it has any, in front of later.
+func withComments(earlier, later hujson.Extra) hujson.Extra {
+	if !hasComment(earlier) {
+		return later
+	} else if bytes.IndexAny(later, "\r\n") == 0 {
+		earlier = bytes.TrimRight(earlier, " \t\r\n")
+	}
+	return slices.Concat(earlier, later)
+}
+
+func hasComment(extra hujson.Extra) bool { return len(bytes.TrimSpace(extra)) > 0 }
 
 // settingsIn gives none for content that cannot be read.
 func settingsIn(content string) (settings map[string]any) {
@@ -160,11 +204,6 @@ func unregisterInJSON(content, key string) (string, error) {
 	if !ok || indexOf(object, serverName) < 0 {
 		return content, nil
 	}
-	i := indexOf(object, serverName)
-	if i > 0 && i == len(object.Members)-1 && object.Members[i].Value.AfterExtra == nil {
-		// With anything here, a comma would be written after what is now the last.
-		object.Members[i-1].Value.AfterExtra = nil
-	}
-	object.Members = slices.Delete(object.Members, i, i+1)
+	dropMembers(object, func(each *hujson.ObjectMember) bool { return each.Name.Value.(hujson.Literal).String() == serverName })
 	return d.root.String(), nil
 }
