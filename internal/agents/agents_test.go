@@ -18,6 +18,7 @@ func TestRegisterKeepsTheRest(t *testing.T) {
 		{"a.json", "{\n  \"mcpServers\": {\n    \"other\": {\"command\": \"x\"}\n  },\n  \"big\": 12345678901234567890\n}\n"},
 		{"a.json", "\ufeff{\r\n\t// mine\r\n\t\"mcpServers\": {\r\n\t\t\"other\": {}, // why\r\n\t},\r\n}\r\n"},
 		{"a.json", `{"mcpServers":{"other":{"args":["ibeji"]}}}`},
+		{"a.json", `{"mcpServers":{"other":{}}} // the last line has no end`},
 		{"a.toml", "model = \"x\" # mine\n\n[mcp_servers.other]\ncommand = \"x\"\n"},
 		{"a.toml", "\ufeff# mine\r\n[projects.\"/a\"]\r\ntrust_level = \"trusted\"\r\n"},
 	} {
@@ -62,7 +63,7 @@ func entryIn(t *testing.T, client Client, content string) entry {
 	var err error
 	if client.isTOML() {
 		err = toml.Unmarshal(data, &settings)
-	} else if data, err = hujson.Standardize(data); err == nil {
+	} else if data, err = hujson.Standardize(append(data, '\n')); err == nil {
 		err = json.Unmarshal(data, &settings)
 	}
 	if err != nil {

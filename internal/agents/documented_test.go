@@ -41,7 +41,7 @@ func TestEachAgentsSwitchForHooksIsSeen(t *testing.T) {
 	settings := map[string][3]string{
 		"claude": {".claude/settings.json", `{"disableAllHooks": false}`, `{"disableAllHooks": true}`},
 		"codex":  {".codex/config.toml", "[features]\nhooks = true\n", "[features]\nhooks = false\n"},
-		"gemini": {".gemini/settings.json", `{"disableAllHooks": true}`, `{"hooksConfig": {"enabled": false}} // mine` + "\n"},
+		"gemini": {".gemini/settings.json", `{"disableAllHooks": true}`, `{"hooksConfig": {"enabled": false}} // mine`},
 	}
 	for _, agent := range WithHooks(home) {
 		its := settings[agent.Name]

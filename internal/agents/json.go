@@ -14,6 +14,9 @@ import (
 	"ibeji/internal/userfile"
 )
 
+// lastLineEnd is added for the library, which takes no comment on a line that does not end.
+const lastLineEnd = "\n"
+
 // document is JSON that keeps its comments and its layout.
 type document struct {
 	root            hujson.Value
@@ -26,8 +29,10 @@ func parseJSON(content string) (*document, error) {
 	// This parses only if the file has nothing but comments.
 	if d.root, err = hujson.Parse([]byte(content + d.newline + "{}" + d.newline)); err == nil {
 		d.root.BeforeExtra = bytes.TrimLeft(d.root.BeforeExtra, " \r\n")
-	} else if d.root, err = hujson.Parse([]byte(content)); err != nil {
+	} else if d.root, err = hujson.Parse([]byte(content + lastLineEnd)); err != nil {
 		return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
+	} else {
+		d.root.AfterExtra = bytes.TrimSuffix(d.root.AfterExtra, []byte(lastLineEnd))
 	}
 	if top, ok := d.root.Value.(*hujson.Object); ok && len(top.Members) > 0 {
 		before := string(top.Members[0].Name.BeforeExtra)
@@ -169,7 +174,7 @@ func hasComment(extra hujson.Extra) bool { return len(bytes.TrimSpace(extra)) > 
 
 // settingsIn gives none for content that cannot be read.
 func settingsIn(content string) (settings map[string]any) {
-	if plain, err := hujson.Standardize([]byte(content)); err == nil {
+	if plain, err := hujson.Standardize([]byte(content + lastLineEnd)); err == nil {
 		_ = json.Unmarshal(plain, &settings)
 	}
 	return settings
