@@ -86,6 +86,7 @@ func TestRemovingKeepsEveryComment(t *testing.T) {
 	gemini := WithHooks(newHome(t))[2]
 	const ours = `{"hooks": [{"command": "/old hook gemini || true"}]}`
 	for before, want := range map[string]string{
+		"{\"hooks\": {\"Stop\": [{/* ibeji */" + ours[1:] + "]}}":     "{}",
 		"{\"a\": 1, // why\n\"hooks\": {\"Stop\": [" + ours + "]}\n}": "{\"a\": 1 // why\n}",
 		"{\"a\": 1, // why\n\"hooks\": {\"Stop\": [" + ours + "]}}":   "{\"a\": 1 // why\n}",
 		"{\"hooks\": {\"Stop\": [" + ours + "]\n// off for now\n}}":   "{\"hooks\": {\n// off for now\n}}",

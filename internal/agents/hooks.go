@@ -177,11 +177,12 @@ func prune(value *hujson.Value, matches func(*hujson.Value) bool) (gone bool) {
 		dropElements(holder, func(each *hujson.Value) bool { return prune(each, matches) })
 		return had > 0 && len(holder.Elements) == 0 && !hasComment(holder.AfterExtra)
 	case *hujson.Object:
-		had := len(holder.Members)
+		had, isGroup := len(holder.Members), indexOf(holder, "hooks") >= 0
 		dropMembers(holder, func(each *hujson.ObjectMember) bool { return prune(&each.Value, matches) })
 		// A group that is left with only its matcher holds nothing either.
 		bare := len(holder.Members) == 0 || len(holder.Members) == 1 && indexOf(holder, "matcher") == 0
-		return had > len(holder.Members) && bare && !hasComment(holder.AfterExtra)
+		// Nor is a group valid without its hooks, so no comment keeps it.
+		return had > len(holder.Members) && bare && (isGroup || !hasComment(holder.AfterExtra))
 	default:
 		return false
 	}
