@@ -192,3 +192,9 @@ func TestUninstallNamesEachStepThatFailed(t *testing.T) {
 	m.write(".cursor/mcp.json/in-the-way", "")
 	m.ibeji("uninstall").fails(api.Failed).shows("could not remove the Include line.*could not remove the MCP server")
 }
+
+func TestUninstallPassesOverALinkToNothing(t *testing.T) {
+	m := newMachine(t, "laptop")
+	check(t, os.Symlink(m.path("dotfiles/gone"), m.path(".claude.json")))
+	m.ibeji("uninstall").prints("there is nothing to remove\n").exits(0)
+}

@@ -53,7 +53,8 @@ func (m Machine) Uninstall(deleteData bool) (steps []Step) {
 		steps = append(steps, Step{What: "remove the service " + service.Path, Do: service.Remove})
 	}
 	edit := func(what, path string, change userfile.Change) {
-		if changes, err := userfile.WouldChange(path, change); changes || err != nil {
+		// A link to nothing has nothing to remove.
+		if changes, err := userfile.WouldChange(path, change); changes || err != nil && !errors.Is(err, os.ErrNotExist) {
 			steps = append(steps, Step{What: "remove " + what + " from " + path, Do: func(context.Context) error {
 				_, err := userfile.Edit(path, change)
 				return err
