@@ -170,6 +170,8 @@ func TestPlainHTTP(t *testing.T) {
 		{"POST", "/v1/mode.set", `{"mode":`, nil, 400, `"code":"usage"`},
 		{"POST", "/v1/mode.set", `{"mode":"bypass","for":"-1h"}`, nil, 400, `"code":"usage"`},
 		{"POST", "/v1/mode.set", `{"mode":"bypass"}`, []string{"Origin", "http://page.example"}, 403, `"code":"denied"`},
+		{"POST", "/v1/mode.set?device=laptop", `{"mode":"bypass"}`, nil, 400, `"code":"usage"`},
+		{"GET", "/v1/access?device=desktop", "", nil, 200, `"mode":"prompt"`},
 		{"POST", "/v1/info", "", nil, 502, `"code":"unreachable"`},
 		{"POST", "/v1/run", `{"command":["` + strings.Repeat("x", api.MaxMessage) + `"]}`, nil, 400, "larger than 8 MiB"},
 		{"GET", "/", "", nil, 404, `"hint"`},

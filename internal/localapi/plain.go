@@ -13,6 +13,12 @@ import (
 )
 
 func (s *Server) plain(w http.ResponseWriter, r *http.Request) {
+	name, device := r.PathValue("op"), r.URL.Query().Get("device")
+	// To ignore the device would be to do here what was meant for there.
+	if shape, known := s.Table.Shape(name); known && shape.Local && device != "" && !strings.EqualFold(device, s.Table.Machine) {
+		Fail(w, api.Errorf(api.Usage, "%s cannot be sent to %q", name, device).Hintf("call it on that machine, or give device in the request if it has that field"))
+		return
+	}
 	ServePlain(w, r, s.Table, s.handler(r))
 }
 

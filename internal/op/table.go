@@ -171,12 +171,16 @@ func decode[Request any](name string, encoded json.RawMessage) (request Request,
 }
 
 // Shape says how an operation may be called over plain HTTP.
-type Shape struct{ ReadOnly, Streams bool }
+type Shape struct {
+	ReadOnly, Streams bool
+	// Local is set if it is never relayed to another machine.
+	Local bool
+}
 
 // Shape returns an operation's shape, if there is such an operation.
 func (t *Table) Shape(name string) (Shape, bool) {
 	operation, known := t.operations[name]
-	return Shape{ReadOnly: operation.kind == query, Streams: operation.streams}, known
+	return Shape{ReadOnly: operation.kind == query, Streams: operation.streams, Local: operation.kind != gated}, known
 }
 
 // Idle reports whether no call is under way that a restart would cut off.
