@@ -282,10 +282,11 @@ func TestTrace(t *testing.T) {
 	}
 	laptop.ibeji("trace").shows(`claude@laptop → desktop  cli  run \(sets DATABASE\) cat; OTHER=\[hidden\] true \[hidden\]; exit 3  ⇒ exit 3 \(`)
 
+	laptop.ibeji("grep", "desktop:.", "opensesame(").fails(api.Usage)
 	for _, m := range []*machine{laptop, desktop} {
 		stored, err := os.ReadFile(m.Dir().Path("trace", "trace.jsonl"))
 		check(t, err)
-		for _, secret := range []string{"hunter2", "swordfish", token, "file contents"} {
+		for _, secret := range []string{"hunter2", "swordfish", token, "file contents", "opensesame"} {
 			if strings.Contains(string(stored), secret) {
 				t.Errorf("the trace of %s holds %q", m.Name, secret)
 			}

@@ -45,6 +45,10 @@ func (c *call) recordEnd(reply any, err error) {
 	} else if err != nil {
 		failure := api.AsError(err)
 		c.entry.Failed, c.entry.Code, c.entry.Outcome = true, api.Code(text.Shorten(string(failure.Code), maxName)), trace.Clean(failure.Message)
+		if c.header.Op == api.Search.Name && failure.Code == api.Usage {
+			// The message can quote the pattern, which the trace never holds.
+			c.entry.Outcome = "the search cannot be made as it was asked for"
+		}
 	} else {
 		exit, _ := reply.(api.Exit)
 		c.entry.Failed, c.entry.Outcome = exit.Status != 0, cmp.Or(describe(reply), "ok")
