@@ -42,7 +42,8 @@ func uninstall(cmd *cobra.Command, dryRun, deleteData bool) error {
 	}
 	result := uninstalled{DryRun: dryRun, Steps: []string{}, Jobs: append([]api.Job{}, machine.LiveJobs(cmd.Context())...)}
 	var failures []string
-	for _, step := range machine.Uninstall(deleteData) {
+	steps := machine.Uninstall(deleteData)
+	for _, step := range steps {
 		if !dryRun {
 			err = step.Do(cmd.Context())
 		}
@@ -54,13 +55,13 @@ func uninstall(cmd *cobra.Command, dryRun, deleteData bool) error {
 			failures = append(failures, fmt.Sprintf("could not %s: %v", step.What, err))
 		}
 	}
-	if err := present(cmd, result, func(uninstalled) { showUninstalled(result, machine.Dir, deleteData) }); err != nil || len(failures) == 0 {
+	if err := present(cmd, result, func(uninstalled) { showUninstalled(result, len(steps), machine.Dir, deleteData) }); err != nil || len(failures) == 0 {
 		return err
 	}
 	return api.Errorf(api.Failed, "%s", strings.Join(failures, "; ")).Hintf("mend that and run this again, or do it by hand")
 }
 
-func showUninstalled(result uninstalled, dir state.Dir, deleteData bool) {
+func showUninstalled(result uninstalled, planned int, dir state.Dir, deleteData bool) {
 	lead := "done:"
 	if result.DryRun {
 		lead = "would"
@@ -68,7 +69,7 @@ func showUninstalled(result uninstalled, dir state.Dir, deleteData bool) {
 	for _, step := range result.Steps {
 		say("%s %s", lead, step)
 	}
-	if len(result.Steps) == 0 {
+	if planned == 0 {
 		say("there is nothing to remove")
 	}
 	for _, job := range result.Jobs {

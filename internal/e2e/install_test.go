@@ -190,7 +190,7 @@ func TestUninstallNamesEachStepThatFailed(t *testing.T) {
 	m := newMachine(t, "laptop")
 	m.write(".ssh/config/in-the-way", "")
 	m.write(".cursor/mcp.json/in-the-way", "")
-	m.ibeji("uninstall").fails(api.Failed).shows("could not remove the Include line.*could not remove the MCP server")
+	m.ibeji("uninstall").prints("").fails(api.Failed).shows("could not remove the Include line.*could not remove the MCP server")
 }
 
 func TestUninstallPassesOverALinkToNothing(t *testing.T) {
