@@ -60,8 +60,20 @@ func (v *devicesView) keys() []binding {
 		d.answers = append(d.answers, key("esc q", "cancel", nil))
 		v.open(d)
 	}), key("+", "limit an agent", v.addAgent), pause, key("u", "unpair", func() {
-		v.confirm("Unpair from "+v.twin.Name+"?", "Its jobs here end, and spaces stop syncing. No file is touched.", "unpair", func() { act(v.model, "", api.Unpair, api.None{}, nil) })
+		v.confirm("Unpair from "+v.twin.Name+"?", "Its jobs here end, and spaces stop syncing. No file is touched.", "unpair", v.unpair)
 	}))
+}
+
+func (v *devicesView) unpair() {
+	act(v.model, "", api.Unpair, api.None{}, func(former api.Unpaired) {
+		if !former.Told {
+			v.open(&dialog{
+				title: "Unpaired from " + former.Name, lasting: true,
+				body:    saying(former.Name + " could not be told, and still trusts this machine: run `ibeji unpair` there too."),
+				answers: []binding{key("esc enter", "close", nil)},
+			})
+		}
+	})
 }
 
 func (m *model) modeDialog(twin string, then func()) *dialog {
@@ -101,8 +113,15 @@ func (v *devicesView) changeGrant(grant api.Grant) {
 
 func (v *devicesView) addAgent() {
 	v.askFor("Limit an agent", "Type its name, such as claude. It gets a column of its own, in which commands start at ask.", "", func(name string) {
-		if name, _, _ = strings.Cut(name, "@"); name != "" {
-			act(v.model, "", api.SetAccess, api.Grant{Who: api.NewAsker(name, v.twin.Name), Capability: api.CanRun, Level: api.Ask}, nil)
+		if name, _, _ = strings.Cut(name, "@"); name == "" {
+			return
+		}
+		agent := api.NewAsker(name, v.twin.Name)
+		if slices.ContainsFunc(v.access.Grants, func(grant api.Grant) bool { return grant.Who == agent }) {
+			// To set it to ask could lift a deny.
+			v.tell(string(agent) + " has a column already")
+		} else {
+			act(v.model, "", api.SetAccess, api.Grant{Who: agent, Capability: api.CanRun, Level: api.Ask}, nil)
 		}
 	})
 }

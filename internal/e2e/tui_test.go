@@ -138,6 +138,19 @@ func TestEveryView(t *testing.T) {
 	}
 }
 
+func TestTUISaysThatTheTwinWasNotToldOfUnpairing(t *testing.T) {
+	laptop, desktop := twins(t, api.PromptMode)
+	desktop.down()
+	laptop.window().shows("○ unreachable").press("u").shows("Unpair from desktop").press("y").shows("desktop could not be told")
+}
+
+func TestLimitingAnAgentLiftsNoDeny(t *testing.T) {
+	laptop, _ := twins(t, api.PromptMode)
+	laptop.ibeji("access", "set", "claude@desktop", "run", "deny").ok()
+	laptop.window().shows("claude@desktop").press("+").shows("Type its name").press("claude", "Enter").shows("has a column already")
+	laptop.ibeji("access").shows(`claude@desktop +allow +ask +ask +deny`)
+}
+
 func TestNoColour(t *testing.T) {
 	laptop, _ := twins(t, api.BypassMode)
 	if screen := laptop.window("NO_COLOR=1").await(`(?s).*live.*quit.*`, "-e"); regexp.MustCompile(`\x1b\[(3[0-8]|4[0-8]|9\d)[;m]`).MatchString(screen) {
