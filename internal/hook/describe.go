@@ -2,6 +2,7 @@ package hook
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -70,7 +71,7 @@ func describe(m message) (request api.PermissionRequest, showable bool) {
 			return request, false
 		}
 		for i, inputs := range edits {
-			edit := message{Input: inputs}
+			edit := message{Tool: m.Tool, Input: inputs}
 			request.Diff += text.Diff(edit.text("old_string"), edit.text("new_string"))
 			delete(inputs, "old_string")
 			delete(inputs, "new_string")
@@ -95,18 +96,18 @@ func describe(m message) (request api.PermissionRequest, showable bool) {
 	if m.Cwd != "" {
 		request.Details = append(request.Details, api.Detail{Label: "in", Text: m.Cwd})
 	}
-	request.Details = slices.Concat(request.Details, ofEdits, message{Input: left}.details(""))
+	request.Details = slices.Concat(request.Details, ofEdits, message{Tool: m.Tool, Input: left}.details(""))
 	encoded, _ := json.Marshal(request)
 	return request, m.Tool != "" && len(encoded) <= maxShown
 }
 
-// details shows each input that is set.
+// details leaves out an input that is false or empty only for a built-in tool. To another, that can be what does harm.
 func (m message) details(prefix string) (details []api.Detail) {
 	for _, name := range slices.Sorted(maps.Keys(m.Input)) {
 		// It is the agent's own word, which the person should not take for ibeji's.
 		label := strings.Replace(name, "description", "it says", 1)
-		if value := m.text(name); value != "" && value != "false" {
-			details = append(details, api.Detail{Label: prefix + label, Text: value})
+		if value := m.text(name); value != "" && value != "false" || !slices.Contains(builtIn, m.Tool) {
+			details = append(details, api.Detail{Label: prefix + label, Text: cmp.Or(value, string(m.Input[name]))})
 		}
 	}
 	return details

@@ -64,3 +64,10 @@ func TestMultiEditShowsEachEdit(t *testing.T) {
 		t.Error("edits that cannot be read are shown")
 	}
 }
+
+func TestUnknownToolShowsWhatItTurnsOff(t *testing.T) {
+	request, _ := describe(using(t, "mcp__db__delete", `{"dry_run": false, "where": ""}`))
+	if want := []api.Detail{{Label: "dry_run", Text: "false"}, {Label: "where", Text: `""`}}; !slices.Equal(request.Details, want) {
+		t.Errorf("the details are %v", request.Details)
+	}
+}
