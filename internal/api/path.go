@@ -13,8 +13,9 @@ func RemotePath(given, home string) (device, path string) {
 	if device, path := SplitDevice(given); device != "" {
 		return device, path
 	}
-	if relative, ok := paths.Relative(given, home); ok && filepath.IsAbs(given) && home != "/" {
-		return "", filepath.Join("~", relative)
+	// The rest keeps its spelling: a last slash matters to a copy, and ".." is for that disk to read.
+	if rest, ok := strings.CutPrefix(given, filepath.Clean(home)); ok && filepath.IsAbs(home) && home != "/" && paths.NamesHome("~"+rest) {
+		return "", "~" + rest
 	}
 	return "", given
 }
