@@ -56,8 +56,10 @@ func VisibleLine(line string) string {
 
 // Diff returns how two texts differ, line by line, with a little of what lies around each change.
 func Diff(before, after string) string {
+	// A missing last line break is remarked on only where it is a change.
+	changesEnd := before != "" && after != "" && strings.HasSuffix(before, "\n") != strings.HasSuffix(after, "\n")
 	ended := func(s string) []byte {
-		if s != "" && !strings.HasSuffix(s, "\n") {
+		if s != "" && !changesEnd && !strings.HasSuffix(s, "\n") {
 			s += "\n"
 		}
 		return []byte(s)

@@ -37,3 +37,16 @@ func TestJoinSurvivesAShell(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestDiffShowsEveryChange(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		texts := rapid.StringOfN(rapid.RuneFrom([]rune("a\n")), 0, 3, -1)
+		before, after := texts.Draw(t, "before"), texts.Draw(t, "after")
+		if got := Diff(before, after); (got == "") != (before == after) {
+			t.Fatalf("got %q", got)
+		}
+	})
+	if got := Diff("a", "b"); got != "@@ -1,1 +1,1 @@\n-a\n+b\n" {
+		t.Errorf("got %q", got)
+	}
+}
