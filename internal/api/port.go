@@ -66,7 +66,7 @@ type CheckRequest struct {
 }
 
 // Describe implements Describer.
-func (r CheckRequest) Describe() string { return r.Target }
+func (r CheckRequest) Describe() string { return withoutQuery(r.Target) }
 
 // Checked is how far the device got. It holds nothing of what was served.
 type Checked struct {
@@ -99,12 +99,15 @@ type OpenRequest struct {
 	App string `json:"app,omitempty"`
 }
 
-// Describe implements Describer. A URL's query often holds a secret.
-func (r OpenRequest) Describe() string {
-	if i := strings.IndexAny(r.URL, "?#"); i >= 0 {
-		return r.URL[:i+1] + "…"
+// Describe implements Describer.
+func (r OpenRequest) Describe() string { return withoutQuery(r.URL) + r.App }
+
+// withoutQuery leaves out the part of a URL that often holds a secret.
+func withoutQuery(url string) string {
+	if i := strings.IndexAny(url, "?#"); i >= 0 {
+		return url[:i+1] + "…"
 	}
-	return r.URL + r.App
+	return url
 }
 
 // Opened says what was opened.

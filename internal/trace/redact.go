@@ -25,7 +25,9 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		`((?:^|\s)'[A-Za-z_]\w*=)(?:[^']|'\\'')*`,
 		`((?:^|\s)"[A-Za-z_]\w*=)(?:[^"\\]|\\.)*`,
 		`((?:^|[\s;&|(])[A-Za-z_]\w*=|--env=\w+=)` + value,
-		// Options, headers, fields and query parameters named like secrets.
+		// A URL's query or fragment, whatever its names are.
+		`(://[^\s?#;&|]*[?#])[^\s'";&|]+(?:&[\w.%\[\]-]+=[^\s'";&|]*)*`,
+		// Options, headers and fields named like secrets.
 		`(?i)(\b[\w-]*(?:authorization|` + secretName + `)\\?["']?\s*:\s*\\?["']?)[^'"\n;&|]+`,
 		`(?i)('[\w.-]*` + secretName + `=)[^']*`,
 		`(?i)(\s--?[\w-]*` + secretName + `(?:[-_]key)?[\s=]+|` + secretName + `=|\bbearer\s+|\b(?:mysql\w*|mariadb|sshpass|login)\b[^;&|]*?\s-p\s*)` + value,

@@ -20,6 +20,7 @@ func TestSecretsAreHidden(t *testing.T) {
 		"A=hunter2 make", "x; export B='a hunter2' && y", `env "C=a hunter2" x`, `env 'C=it'\''s hunter2' x`, "docker run -e D=hunter2 x", "docker run --env=D=hunter2 x",
 		"login --password hunter2", "login --api-key=hunter2", "login '--token=a hunter2'", "curl -H 'Authorization: Basic hunter2' x", "curl -H 'X-Api-Key: hunter2'",
 		"curl 'https://a.example/?access_token=hunter2'", "git clone https://me:hunter2@a.example/x", "curl -u me:hunter2 x", `curl -d '{"password": "hunter2"}'`,
+		"curl 'https://a.example/x?code=hunter2'", `"ftp://a.example/?a=1&X-Sig=hunter2" is no URL`, "open http://localhost/#hunter2",
 		"x --secret-key hunter2", "docker login -u me -p hunter2", "git clone https://hunter2@a.example/x",
 		"mysql -uroot -phunter2", "cat > f <<EOF\nhunter2\nEOF", "cat > f <<-'EOF'\nhunter2\nEOF", "cat <<< hunter2", "echo '-----BEGIN PRIVATE KEY-----\nhunter2'",
 		"echo sk-" + "hunter2hunter2hunter2", "echo AKIA" + "hunter2AAAAAAAAAA",
@@ -31,7 +32,7 @@ func TestSecretsAreHidden(t *testing.T) {
 }
 
 func TestWhatFollowsASecretIsKept(t *testing.T) {
-	for _, line := range []string{"cat <<< hi; touch evidence", "true bypass: a; touch evidence"} {
+	for _, line := range []string{"cat <<< hi; touch evidence", "true bypass: a; touch evidence", "curl http://a.example/?a=1; touch evidence"} {
 		if got := Clean(line); !strings.HasSuffix(got, "; touch evidence") {
 			t.Errorf("%q became %q", line, got)
 		}
