@@ -42,8 +42,12 @@ Hidden, ignored and binary files are passed over, as ripgrep does.`,
 			}
 			printer := newMatchPrinter(request, wantsJSON(cmd))
 			found, err := api.Search.Stream(cmd.Context(), client, request, api.Streams{Stdout: printer})
-			if err != nil {
+			if err != nil && printer.last == nil {
 				return withPathHint(cmd, args[0], err)
+			}
+			// What was printed before a failure is still whole JSON.
+			if err = cmp.Or(err, printer.finish()); err != nil {
+				return err
 			}
 			remarkLeftOut(found.LeftOut)
 			if found.Problems.Count > 0 {
@@ -52,8 +56,8 @@ Hidden, ignored and binary files are passed over, as ripgrep does.`,
 			if found.Cut {
 				remark("ibeji: the results were cut short at %d; narrow the search, or give --limit 0 for all", found.Matches)
 			}
-			if err := printer.finish(); err != nil || found.Matches > 0 {
-				return err
+			if found.Matches > 0 {
+				return nil
 			}
 			return exitStatus(1)
 		},

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"runtime"
@@ -167,6 +168,11 @@ func TestGrep(t *testing.T) {
 	grep("xneedle").exits(0).shows(`^code/sub/b.txt:1:\[\d+ bytes cut\]x+needley+\[\d+ bytes cut\]\n$`)
 	grep("-F", "n.edle").exits(1).prints("")
 	grep("absent", "--json").exits(1).prints("[]\n")
+	desktop.write("turns-binary", "needle\n"+strings.Repeat("hay\n", 1<<20)+"\x00")
+	failed := laptop.ibeji("grep", "desktop:turns-binary", "needle", "--json").exits(2)
+	if failed.shows("is binary"); !json.Valid([]byte(failed.stdout.String())) {
+		t.Errorf("got %s", failed.printed())
+	}
 	grep("(").fails(api.Usage).shows("-F")
 	grep("e$", "--limit", "2").exits(0).shows("cut short at 2")
 	if exact := grep("Needle", "--limit", "1").exits(0); exact.stderr.String() != "" {
