@@ -137,10 +137,15 @@ func (p Place) Child(name string, isDir bool, stat *unix.Stat_t) Place {
 	case p.isHome && paths.PrivateUnderHome(name), paths.IsStaging(name):
 		child.zone = Private
 	}
-	if child.Class = child.zone; !isDir && (paths.IsSecret(name) || p.inGit && strings.HasPrefix(paths.Fold(name), "config")) {
+	if child.Class = child.zone; !isDir && (paths.IsSecret(name) || p.inGit && isGitConfig(child.Path)) {
 		child.Class = max(child.Class, Private)
 	}
 	return child
+}
+
+// isGitConfig tells a repository's settings, and copies of them, from a branch that is named alike.
+func isGitConfig(path string) bool {
+	return strings.HasPrefix(paths.Fold(filepath.Base(path)), "config") && !strings.Contains(path, "/.git/refs/") && !strings.Contains(path, "/.git/logs/refs/")
 }
 
 // AsFolder judges a path as the folder that is to be made there.

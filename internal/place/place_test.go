@@ -31,7 +31,7 @@ func TestClasses(t *testing.T) {
 	m, root := scratchMap(t)
 	for class, paths := range map[Class][]string{
 		Open: {
-			"~", "code", "~/code/new.go", "code/.gitignore", "code/.env.example", "code/id_ed25519.pub", "code/.git/HEAD", "code/config", "venv/.env", "code/Library",
+			"~", "code", "~/code/new.go", "code/.gitignore", "code/.env.example", "code/id_ed25519.pub", "code/.git/HEAD", "code/.git/refs/heads/config-fix", "code/config", "venv/.env", "code/Library",
 			".shortcut/x", "code/dangling", "code/loop", "code/a.pem/x", root + "/home/code", root + "/data/space/x", ".ssh/../code",
 		},
 		Private: {
