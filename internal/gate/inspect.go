@@ -30,6 +30,7 @@ var (
 	elevators    = strings.Fields("sudo doas pkexec run0 su")
 	// wrappers run the command that is among their arguments.
 	wrappers    = strings.Fields("sudo doas pkexec run0 env exec command builtin nohup nice ionice time timeout stdbuf setsid xargs busybox caffeinate flock chroot watch find uv poetry pipenv npx mise nix")
+	containers  = strings.Fields("docker podman kubectl")
 	evaluators  = strings.Fields("eval source .")
 	downloaders = strings.Fields("curl wget fetch")
 )
@@ -109,7 +110,7 @@ func (f *findings) readCommand(words []string, depth int) {
 
 // readWrappers goes through those that a command starts with, and returns what they run.
 func (f *findings) readWrappers(words []string) []string {
-	for ; len(words) > 0 && isAny(words[0], wrappers, elevators); words = firstNotable(words[1:]) {
+	for ; wraps(words) || len(words) > 0 && isAny(words[0], elevators); words = firstNotable(words[1:]) {
 		if isAny(words[0], elevators) {
 			f.flag(becomesRoot)
 			args := words[1:]
@@ -119,9 +120,14 @@ func (f *findings) readWrappers(words []string) []string {
 	return words
 }
 
+// wraps reports whether a command runs one that is among its arguments.
+func wraps(words []string) bool {
+	return len(words) > 0 && (isAny(words[0], wrappers) || isAny(words[0], containers) && (slices.Contains(words, "exec") || slices.Contains(words, "run")))
+}
+
 // unwrap returns what a wrapper runs, and any other command as it is.
 func unwrap(words []string) []string {
-	if len(words) > 0 && isAny(words[0], wrappers) {
+	if wraps(words) {
 		return firstNotable(words[1:])
 	}
 	return words

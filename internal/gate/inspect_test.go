@@ -33,9 +33,9 @@ func TestOpenEnded(t *testing.T) {
 	for want, lines := range map[bool][]string{
 		true: {
 			"", "bash", "/bin/zsh -l", "sh -s x", "bash -euo pipefail", "python3.12", "python -u -", "python -i x.py", "node", "env A=1 bash", "cd x && exec bash -i",
-			"sudo -i", "cd x && exec sudo -i", "env A=1 sudo -s", "nice sudo -u x bash", "sudo -u postgres -i", "bash +x", "node -r dotenv/config", "uv run python", "sudo su", "$SHELL", `exec "$SHELL" -l`, "sh -c bash", "sh /dev/stdin", ". /dev/stdin", `sh -c "$(cat)"`, "tmux new -A", "cat | sh", "if (", strings.Repeat("(", 100_000),
+			"sudo -i", "cd x && exec sudo -i", "env A=1 sudo -s", "nice sudo -u x bash", "sudo -u postgres -i", "bash +x", "node -r dotenv/config", "uv run python", "docker exec -it web sh", "kubectl exec -it web -- bash", "sudo su", "$SHELL", `exec "$SHELL" -l`, "sh -c bash", "sh /dev/stdin", ". /dev/stdin", `sh -c "$(cat)"`, "tmux new -A", "cat | sh", "if (", strings.Repeat("(", 100_000),
 		},
-		false: {"make test", "bash build.sh", "sh -c 'make test'", "python3 -m pytest", "python --version", "node -e 1", "node -v", "python3 -V", "tmux ls", "echo bash", "which python", "sudo make install", ". venv/bin/activate && pytest", "$HOME/bin/tool"},
+		false: {"make test", "bash build.sh", "sh -c 'make test'", "python3 -m pytest", "python --version", "node -e 1", "node -v", "python3 -V", "tmux ls", "echo bash", "which python", "docker pull python", "docker run --rm node node test.js", "sudo make install", ". venv/bin/activate && pytest", "$HOME/bin/tool"},
 	} {
 		for _, line := range lines {
 			if got := inspect(line).openEnded; got != want {
