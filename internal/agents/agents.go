@@ -51,18 +51,18 @@ type Server struct {
 	State string
 }
 
-// setting is a value, and where it goes in a server's entry.
+// setting is a value, and where it goes in a server's entry. With no value, what is there goes.
 type setting struct {
 	keys  []string
 	value any
 }
 
 func (s Server) settings() []setting {
-	settings := []setting{{[]string{"args"}, []any{"mcp"}}, {[]string{"command"}, s.Executable}}
+	state := setting{keys: []string{"env", "IBEJI_HOME"}}
 	if s.State != "" {
-		settings = append(settings, setting{[]string{"env", "IBEJI_HOME"}, s.State})
+		state.value = s.State
 	}
-	return settings
+	return []setting{{[]string{"args"}, []any{"mcp"}}, {[]string{"command"}, s.Executable}, state}
 }
 
 func (c Client) isTOML() bool { return filepath.Ext(c.Path) == ".toml" }

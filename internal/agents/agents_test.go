@@ -101,3 +101,15 @@ func TestSettingsThatCannotBeEditedAreLeftAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestRegisterForgetsAnotherStateFolder(t *testing.T) {
+	for _, client := range []Client{{Path: filepath.Join(t.TempDir(), "a.json"), key: "mcpServers"}, {Path: filepath.Join(t.TempDir(), "a.toml"), key: "mcp_servers"}} {
+		for i, state := range []string{"", "/state", "", ""} {
+			changed, err := client.Register(Server{Executable: "/ibeji", State: state})
+			written, _ := os.ReadFile(client.Path)
+			if err != nil || changed != (i < 3) || entryIn(t, client, string(written)).Env["IBEJI_HOME"] != state {
+				t.Fatalf("round %d gave %q, %v, %v", i, written, changed, err)
+			}
+		}
+	}
+}

@@ -99,6 +99,22 @@ func (d *document) set(keys []string, value any) error {
 	return err
 }
 
+// remove takes out the value under some keys, and reports whether there was one.
+func (d *document) remove(keys []string) bool {
+	at := &d.root
+	var object *hujson.Object
+	for _, key := range keys {
+		if object, _ = at.Value.(*hujson.Object); object == nil || indexOf(object, key) < 0 {
+			return false
+		}
+		at = &object.Members[indexOf(object, key)].Value
+	}
+	dropMembers(object, func(each *hujson.ObjectMember) bool {
+		return each.Name.Value.(hujson.Literal).String() == keys[len(keys)-1]
+	})
+	return true
+}
+
 // insert puts a value into a list, which it makes if need be.
 func (d *document) insert(keys []string, place int, value any) error {
 	at, err := d.reach(keys)
@@ -186,7 +202,9 @@ func registerInJSON(content, key string, settings []setting) (string, error) {
 		return "", err
 	}
 	for _, each := range settings {
-		if err := d.set(append([]string{key, serverName}, each.keys...), each.value); err != nil {
+		if keys := append([]string{key, serverName}, each.keys...); each.value == nil {
+			d.remove(keys)
+		} else if err := d.set(keys, each.value); err != nil {
 			return "", err
 		}
 	}
@@ -201,14 +219,8 @@ func unregisterInJSON(content, key string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	servers, _ := d.reach([]string{key})
-	if servers == nil {
+	if !d.remove([]string{key, serverName}) {
 		return content, nil
 	}
-	object, ok := servers.Value.(*hujson.Object)
-	if !ok || indexOf(object, serverName) < 0 {
-		return content, nil
-	}
-	dropMembers(object, func(each *hujson.ObjectMember) bool { return each.Name.Value.(hujson.Literal).String() == serverName })
 	return d.root.String(), nil
 }

@@ -77,13 +77,15 @@ func registerInTOML(content, key string, settings []setting) (string, error) {
 	for _, each := range settings {
 		at, last := entry, each.keys[len(each.keys)-1]
 		for _, outer := range each.keys[:len(each.keys)-1] {
-			if _, isTable := at[outer].(table); !isTable {
+			if _, isTable := at[outer].(table); !isTable && each.value != nil {
 				at[outer] = table{}
 			}
-			at = at[outer].(table)
+			at, _ = at[outer].(table)
 		}
 		changed = changed || !reflect.DeepEqual(at[last], each.value)
-		at[last] = each.value
+		if delete(at, last); each.value != nil {
+			at[last] = each.value
+		}
 	}
 	if !changed {
 		return content, nil
