@@ -97,6 +97,9 @@ func (e *End) Hear(conn *Conn) (*Plan, error) {
 		err = p.placeItems()
 	}
 	if err == nil {
+		err = p.checkOverlap()
+	}
+	if err == nil {
 		err = p.checkDisk()
 	}
 	return p, err
@@ -185,8 +188,6 @@ func (p *Plan) nameSources() error {
 		}
 		if it.Name == "" && !it.Mode.IsDir() {
 			return transfer.ErrMalformed
-		} else if taken[it.Name] && it.Name != "" {
-			return api.Errorf(api.Usage, "two of the sources are called %s, so one would replace the other", it.Name).Hintf("copy them to different places")
 		}
 		taken[it.Name] = true
 	}
@@ -256,6 +257,21 @@ func (p *Plan) placeItems() error {
 			folder = top.at
 		}
 		p.Folder = folder.ForRule()
+	}
+	return nil
+}
+
+// checkOverlap refuses sources that would land on one another.
+func (p *Plan) checkOverlap() error {
+	sourceOf := map[string]int{}
+	for i := range p.items {
+		if it := &p.items[i]; len(p.Request.Sources) > 1 && (it.fate == created || it.fate == replaced) {
+			if earlier, taken := sourceOf[it.path]; taken {
+				return api.Errorf(api.Usage, "%s and %s both bring %s, so one would replace the other", p.Request.Sources[earlier], p.Request.Sources[it.source], it.path).
+					Hintf("copy them one after the other, or to different places")
+			}
+			sourceOf[it.path] = it.source
+		}
 	}
 	return nil
 }

@@ -104,7 +104,7 @@ func (s *staging) lock(ctx context.Context, base int) (err error) {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-giveUp:
-			return api.Errorf(api.Busy, "the same copy is already under way").Hintf("wait for it to end")
+			return api.Errorf(api.Busy, "another copy to the same place is under way").Hintf("wait for it to end")
 		}
 	}
 }

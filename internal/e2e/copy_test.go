@@ -121,6 +121,11 @@ func TestCopyFollowsTheRulesOfCp(t *testing.T) {
 	laptop.ibeji("cp", "a", "b").fails(api.Usage)
 	laptop.ibeji("cp", "desktop:a", "desktop:b").fails(api.Usage)
 	laptop.ibeji("cp", laptop.write("a/x", ""), laptop.write("b/x", ""), "desktop:").fails(api.Usage).shows("one would replace the other")
+	before := desktop.tree("www")
+	laptop.ibeji("cp", "-r", "a/.", "b/.", "desktop:www").fails(api.Usage).shows("both bring x, so one would replace the other")
+	if after := desktop.tree("www"); !maps.Equal(after, before) {
+		t.Errorf("a refused copy left %q", after)
+	}
 }
 
 func TestCopyAsksOnce(t *testing.T) {
