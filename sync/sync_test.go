@@ -260,6 +260,20 @@ func TestRulesOutlastTheirFolder(t *testing.T) {
 	r.agree("lib/.gitignore=.env", "lib/code=1", "other=2")
 }
 
+func TestRulesDeepInAReplacedFolderHoldToTheEnd(t *testing.T) {
+	r := newRig(t, exactWatcher)
+	r.a.write("lib/sub/.gitignore=out", "other=")
+	r.sync()
+	r.b.write("lib/sub/out=built")
+	r.sync()
+	r.disconnect()
+	r.a.remove("lib")
+	r.a.write("lib=file")
+	if r.agree("lib=file", "other="); !slices.Contains(r.b.trashed(), "built") {
+		t.Error("the ignored file is not in the trash")
+	}
+}
+
 func TestRepositoryIsNeverReplaced(t *testing.T) {
 	r := newRig(t, exactWatcher)
 	r.a.write("inner/.git/HEAD=history", "inner/code=1", "other=2")

@@ -19,7 +19,7 @@ func LinkMoves(steps []Step) {
 }
 
 // RuleSteps returns the steps that write a rule file, with those that make its
-// folders. It also takes the removal of one, unless its folder goes too.
+// folders. It also takes the removal of one, unless a folder above it goes too.
 func RuleSteps(steps []Step) []Step {
 	replaced := map[string]bool{}
 	for _, step := range steps {
@@ -29,7 +29,7 @@ func RuleSteps(steps []Step) []Step {
 	}
 	keep := map[string]bool{}
 	for _, step := range steps {
-		if dir, name := Split(step.Path); IsRuleFile(name) && step.Was.Kind != Dir && step.To.Kind != Dir && !replaced[dir] {
+		if dir, name := Split(step.Path); IsRuleFile(name) && step.Was.Kind != Dir && step.To.Kind != Dir && !WithinAny(dir, replaced) {
 			for path := step.Path; path != "" && step.To.Kind != Absent; path = Parent(path) {
 				keep[path] = true
 			}
