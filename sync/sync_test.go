@@ -346,6 +346,24 @@ func TestConflictCopiesNeverOverwriteEachOther(t *testing.T) {
 	r.agree("main.go=a1", "main.conflict-from-b.go=b0", "main.conflict-from-b-2.go=b1")
 }
 
+func TestDeletingAFoldersConflictCopyResolvesIt(t *testing.T) {
+	for _, deleted := range []string{"pkg/lib.conflict-from-b", "pkg"} {
+		r := newRig(t, exactWatcher)
+		r.a.write("pkg/lib=file", "other=")
+		r.b.write("pkg/lib/m.py=", "pkg/lib/sub/.gitignore=out", "pkg/lib/sub/out=built", "pkg/lib/.git/HEAD=")
+		r.sync()
+		r.a.remove(deleted)
+		if err := r.barrier(r.a, false); !strings.Contains(fmt.Sprint(err), ".git on b") {
+			t.Fatalf("with a repository in the copy, the barrier gave %v", err)
+		}
+		r.b.remove("pkg/lib.conflict-from-b/.git")
+		if r.sync(); len(r.b.folder.Conflicts()) > 0 || !slices.Contains(r.b.trashed(), "built") {
+			t.Errorf("without %s, b holds %q", deleted, r.b.files())
+		}
+		r.b.holds(r.a.files()...)
+	}
+}
+
 func TestModesAndTimes(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o022))
 	r := newRig(t, exactWatcher)

@@ -143,10 +143,13 @@ func (a *application) remove(t *task) error {
 	if dir, name, err = a.cursor.At(t.Path); err == nil {
 		err = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
 	}
-	if errors.Is(err, unix.ENOTEMPTY) || errors.Is(err, unix.EEXIST) {
-		return errChanged
+	if !errors.Is(err, unix.ENOTEMPTY) && !errors.Is(err, unix.EEXIST) {
+		return err
 	}
-	return err
+	if _, isCopy := plan.Original(t.Path); isCopy && t.Unshared && a.holdsOnlyIgnored(t.Path) {
+		return a.displace(t, dir, name, false)
+	}
+	return errChanged
 }
 
 func (a *application) put(t *task) error {

@@ -10,19 +10,25 @@ func (p *planner) copy(from Side, path string) {
 		p.removeAll(to, path, false)
 		return
 	}
-	// Ignored files go to the trash with a folder that something else replaces.
-	// A repository does not, nor what is unreadable and so might be anything.
-	for inner, entry := range p.Sides[to].Under(path) {
+	if p.makeWay(to, path) {
+		p.add(to, Step{Path: path, Was: was, To: wanted, Unshared: was.Kind == Dir || !was.Same(p.Base.Get(path))})
+		p.createUnder(from, path)
+	}
+}
+
+// makeWay removes what syncs under path, and reports whether the rest can go to the trash with
+// the folder. Ignored files can. A repository cannot, nor what is unreadable and so might be anything.
+func (p *planner) makeWay(side Side, path string) bool {
+	for inner, entry := range p.Sides[side].Under(path) {
 		if _, name := Split(inner); entry.Kind == Unknown || name == ".git" {
-			p.Problems = append(p.Problems, Problem{inner, to, cmp.Or(entry.Text, "it is in a folder that the other machine has replaced; move it away"), true})
-			return
+			p.Problems = append(p.Problems, Problem{inner, side, cmp.Or(entry.Text, "it is in a folder that the other machine has replaced; move it away"), true})
+			return false
 		}
 	}
-	for _, name := range names(p.Sides[to][path]) {
-		p.removeAll(to, Join(path, name), true)
+	for _, name := range names(p.Sides[side][path]) {
+		p.removeAll(side, Join(path, name), true)
 	}
-	p.add(to, Step{Path: path, Was: was, To: wanted, Unshared: was.Kind == Dir || !was.Same(p.Base.Get(path))})
-	p.createUnder(from, path)
+	return true
 }
 
 func (p *planner) createUnder(from Side, dir string) {
@@ -52,6 +58,13 @@ func (p *planner) removeAll(side Side, path string, makingWay bool) (gone bool) 
 	replicasOwn := p.mode == Mirror && (base.Kind == Absent || base.Lapsed)
 	if !makingWay && (replicasOwn || p.guards(side, path)) || p.outOfReach(path) {
 		return false
+	}
+	// A conflict copy goes whole, or the conflict would stay open on this side alone.
+	if was.Kind == Dir && p.mode == TwoWay && IsFrom(path, p.replica) && !makingWay {
+		if gone = p.makeWay(side, path); gone {
+			p.add(side, Step{Path: path, Was: was, Unshared: true})
+		}
+		return gone
 	}
 	gone = true
 	for _, name := range names(p.Base[path], p.Sides[side][path]) {
