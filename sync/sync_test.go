@@ -537,6 +537,21 @@ func TestLapseOfOwnRulesExposesNoSecret(t *testing.T) {
 	}
 }
 
+func TestRulesThatGoUnwatchedExposeNoSecret(t *testing.T) {
+	for rules, gone := range map[string]string{".gitignore=.env": ".gitignore", ".gitignore=*": ".gitignore", ".ibejiignore=.env": ".ibejiignore", ".git/info/exclude=.env": ".git"} {
+		for _, stop := range []func(*rig){(*rig).disconnect, (*rig).shutDown} {
+			r := newRig(t, exactWatcher)
+			r.a.denied.Store(api.CanPrivate, true)
+			r.a.write("app/"+rules, "app/.env=secret")
+			must(t, r.barrier(r.a, true))
+			stop(r)
+			r.a.remove("app/" + gone)
+			r.sync()
+			r.b.holds()
+		}
+	}
+}
+
 func TestTwinsRulesExposeNoSecret(t *testing.T) {
 	for name, change := range map[string]func(*end){
 		"removed":   func(e *end) { e.remove(".gitignore") },

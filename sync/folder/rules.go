@@ -3,6 +3,7 @@ package folder
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -77,6 +78,12 @@ func (r *rules) lapse(dir string, now ignore.Files) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.scopes[dir].Loses(now)
+}
+
+// lapsedSince is lapse by a folder's index, which alone remembers across a restart.
+func lapsedSince(known map[string]record, names []string, now ignore.Files) bool {
+	had := func(name string) bool { return known[name].Size > 0 || known[name].Kind == plan.Ignored }
+	return now.Git == "" && had(plan.GitRules) || now.Own == "" && had(plan.OwnRules) || had(".git") && !slices.Contains(names, ".git")
 }
 
 func (r *rules) forget(dir string) { r.enter(dir, nil, ignore.Files{}, false) }

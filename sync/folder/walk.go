@@ -244,7 +244,8 @@ func (w *walk) enter(outer place, dir, name string, stat *unix.Stat_t, self reco
 	if err != nil {
 		return err
 	}
-	in := place{fd: fd, dir: dir, known: w.index[dir], wasIgnored: outer.wasIgnored, lapsed: outer.lapsed || w.rules.lapse(dir, files)}
+	in := place{fd: fd, dir: dir, known: w.index[dir], wasIgnored: outer.wasIgnored}
+	in.lapsed = outer.lapsed || w.rules.lapse(dir, files) || lapsedSince(in.known, names, files)
 	in.scope, in.rejudge = w.rules.enter(dir, outer.scope, files, slices.Contains(names, ".git"))
 	if in.rejudge = in.rejudge || outer.rejudge; dir != "" {
 		w.see(dir, self)

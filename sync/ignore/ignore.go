@@ -79,7 +79,7 @@ func (s *Scope) Is(parent *Scope, files Files) bool {
 
 // Loses reports whether a file that gave the scope rules is now missing or empty.
 func (s *Scope) Loses(now Files) bool {
-	return s != nil && (s.files.Git != "" && now.Git == "" || s.files.Own != "" && now.Own == "")
+	return s != nil && (s.files.Git != "" && now.Git == "" || s.files.Own != "" && now.Own == "" || s.files.Exclude != "" && now.Exclude == "")
 }
 
 // Verdict is what the rules make of a path.
