@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -110,6 +111,24 @@ const maxRuleFile = 8 << 20
 func isCache(dir int) bool {
 	_, missing := nofollow.Lstat(dir, ignore.CacheTag)
 	return missing == nil
+}
+
+// saveTime is how long a file may be missing or empty because it is being saved.
+const saveTime = 200 * time.Millisecond
+
+// awaitRules gives rules that have just gone the time to come back, since all that they
+// ignore on either machine would sync meanwhile. It returns the folder's names as they then are.
+func (w *walk) awaitRules(fd int, dir string, names []string) (ignore.Files, []string, error) {
+	for {
+		files, err := w.readRules(fd, dir, names)
+		if err != nil || w.rules.fromTwin || !w.rules.lapse(dir, files) || time.Now().After(w.savesDue()) {
+			return files, names, err
+		}
+		time.Sleep(saveTime / 20)
+		if names, err = nofollow.List(fd); err != nil {
+			return files, nil, err
+		}
+	}
 }
 
 // readRules fails if a rule file cannot be read, since then anything might be ignored.

@@ -33,6 +33,8 @@ type walk struct {
 	workers sync.WaitGroup
 	slots   chan struct{}
 	hashed  atomic.Int64
+	// savesDue is when the walk stops waiting for files of rules to come back.
+	savesDue func() time.Time
 
 	foundMu sync.Mutex
 	// found has each folder before its content.
@@ -54,6 +56,7 @@ type place struct {
 
 func (w *walk) run(starts []string) error {
 	w.slots = make(chan struct{}, runtime.GOMAXPROCS(0))
+	w.savesDue = sync.OnceValue(func() time.Time { return time.Now().Add(saveTime) })
 	defer w.workers.Wait()
 	if starts[0] == "" {
 		stat, err := nofollow.Lstat(w.root, ".")
@@ -240,7 +243,7 @@ func (w *walk) enter(outer place, dir, name string, stat *unix.Stat_t, self reco
 		}
 	}
 	w.remember(stat, names)
-	files, err := w.readRules(fd, dir, names)
+	files, names, err := w.awaitRules(fd, dir, names)
 	if err != nil {
 		return err
 	}
