@@ -86,6 +86,21 @@ func TestTrackedFilesSyncBothWays(t *testing.T) {
 	})
 }
 
+func TestSubmodulesInIgnoredPlacesSync(t *testing.T) {
+	// With no watcher, the barrier's one scan has to find all.
+	r := newRig(t, noWatcher)
+	want := []string{".gitignore=deps/*/", "deps/a/b/c/file="}
+	r.a.write(want[0])
+	r.sync()
+	r.a.write(want[1])
+	for _, dir := range []string{"deps/a/b/c", "deps/a/b", "deps/a", "."} {
+		r.a.git("-C", dir, "init", "-q")
+		r.a.git("-C", dir, "add", "-f", ".")
+		r.a.git("-C", dir, "commit", "-qm", "files")
+	}
+	r.agree(want...)
+}
+
 func TestWorktreeHonoursItsRepositorysExcludes(t *testing.T) {
 	r, main := newRig(t, exactWatcher), &end{t: t, root: t.TempDir()}
 	main.git("init", "-q")

@@ -18,6 +18,9 @@ const (
 	rescanEvery, rescanShare = time.Minute, 1500
 )
 
+// maxLooks bounds one scan of a folder that keeps changing.
+const maxLooks = 8
+
 // Scan brings the index up to date. With exact, it covers every change made before
 // the call, and otherwise those that the watcher has heard of.
 func (f *Folder) Scan(exact bool) error {
@@ -34,7 +37,8 @@ func (f *Folder) Scan(exact bool) error {
 		return err
 	}
 	// What git tracks can be known only once the rules are, and then changes the verdicts.
-	for range 3 {
+	// Each depth of ignored submodules takes one more look.
+	for range maxLooks {
 		if err := f.look(root); err != nil {
 			return err
 		}

@@ -35,10 +35,13 @@ func (f *Folder) refreshTracked() bool {
 		for _, inner := range tracked {
 			// One that syncs, and not by grace of being tracked, needs no second look.
 			path := plan.Join(dir, inner)
-			if seen := f.index.Get(path); seen.Syncs() && !seen.TwinTracks && !r.own[path] {
+			seen := f.index.Get(path)
+			if seen.Syncs() && !seen.TwinTracks && !r.own[path] {
 				continue
 			}
-			if r.scopeOf(plan.Parent(path)).Judge(path, false) == ignore.UnlessTracked {
+			// A submodule is listed as a file is, and a rule may name it as a folder.
+			scope, mayBeFolder := r.scopeOf(plan.Parent(path)), seen.Kind == plan.Dir || seen.Kind == plan.Ignored
+			if scope.Judge(path, false) == ignore.UnlessTracked || mayBeFolder && scope.Judge(path, true) == ignore.UnlessTracked {
 				addWithFolders(own, path)
 			}
 		}
