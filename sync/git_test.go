@@ -86,6 +86,22 @@ func TestTrackedFilesSyncBothWays(t *testing.T) {
 	})
 }
 
+func TestLastTrackedFileOfAnIgnoredFolderIsDeleted(t *testing.T) {
+	bothWays(t, func(t *testing.T, r *rig) {
+		r.a.git("init", "-q")
+		r.a.write(".gitignore=dist/", "dist/sub/kept=", "dist/junk=")
+		r.a.git("add", "-f", "dist/sub/kept")
+		r.sync()
+		r.b.holds(".gitignore=dist/", "dist/sub/kept=")
+		r.a.git("rm", "-qf", "dist/sub/kept")
+		r.sync()
+		r.b.holds(".gitignore=dist/")
+		r.a.write("dist/sub/kept=untracked")
+		r.sync()
+		r.b.holds(".gitignore=dist/")
+	})
+}
+
 func TestSubmodulesInIgnoredPlacesSync(t *testing.T) {
 	// With no watcher, the barrier's one scan has to find all.
 	r := newRig(t, noWatcher)

@@ -90,7 +90,7 @@ func Open(options Options) (*Folder, error) {
 	for path, seen := range f.index.Under("") {
 		f.census.count(path, seen, 1)
 	}
-	f.rules = rules{scopes: map[string]*ignore.Scope{}, repositories: map[string]string{}, rejudge: true}
+	f.rules = rules{scopes: map[string]*ignore.Scope{}, repositories: map[string]string{}, held: map[string]bool{}, rejudge: true}
 	for _, write := range f.writes {
 		f.unflushed[write.Path] = true
 		f.rules.fromTwin = f.rules.fromTwin || changesRules(write.Path)

@@ -26,6 +26,8 @@ type rules struct {
 
 	// own and twins are the ignored files that git tracks on each machine, and their folders.
 	own, twins map[string]bool
+	// held has the ignored folders that stay in, since a tracked file was deleted from them.
+	held map[string]bool
 	// rejudge is set when any path's verdict may have changed, and fromTwin if that
 	// is the twin's doing. relist is set when own may have.
 	rejudge, fromTwin, relist bool
@@ -87,7 +89,10 @@ func lapsedSince(known map[string]record, names []string, now ignore.Files) bool
 	return now.Git == "" && had(plan.GitRules) || now.Own == "" && had(plan.OwnRules) || had(".git") && !slices.Contains(names, ".git")
 }
 
-func (r *rules) forget(dir string) { r.enter(dir, nil, ignore.Files{}, false) }
+func (r *rules) forget(dir string) {
+	delete(r.held, dir)
+	r.enter(dir, nil, ignore.Files{}, false)
+}
 
 // admits reports whether a path syncs, and whether only because the twin tracks it.
 func (r *rules) admits(scope *ignore.Scope, path string, isDir bool, was record) (syncs, twinTracks bool) {
@@ -98,7 +103,7 @@ func (r *rules) admits(scope *ignore.Scope, path string, isDir bool, was record)
 	if verdict != ignore.UnlessTracked {
 		return verdict == ignore.Syncs, false
 	}
-	if path = plan.Unmarked(path); r.own[path] {
+	if path = plan.Unmarked(path); r.own[path] || isDir && r.held[path] {
 		return true, false
 	}
 	// Once in, it stays in, so that its removal by a switch of branch still arrives.

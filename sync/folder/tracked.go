@@ -3,6 +3,7 @@ package folder
 import (
 	"log/slog"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -47,8 +48,25 @@ func (f *Folder) refreshTracked() bool {
 		}
 	}
 	changed := !maps.Equal(own, r.own)
+	for path := range r.own {
+		if !own[path] {
+			f.holdIfDeleted(path)
+		}
+	}
 	r.own = own
 	return changed
+}
+
+// holdIfDeleted keeps in the folders of a tracked path that has gone. Ignored, they would hide the delete.
+func (f *Folder) holdIfDeleted(path string) {
+	if _, err := os.Lstat(filepath.Join(f.Root, path)); err == nil {
+		return
+	}
+	for dir := plan.Parent(path); dir != ""; dir = plan.Parent(dir) {
+		if f.index.Get(dir).Kind == plan.Dir {
+			f.rules.held[dir] = true
+		}
+	}
 }
 
 func addWithFolders(set map[string]bool, path string) {
