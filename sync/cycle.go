@@ -157,6 +157,8 @@ func (m *master) execute(side plan.Side, steps []plan.Step) error {
 	if err != nil {
 		return err
 	}
+	// A folder that cannot go because its content could not has not changed, and is tried again with that.
+	holdsFailure := map[string]bool{}
 	for i, step := range steps {
 		if results[i].Outcome == folder.Done && step.To.Unread() {
 			return transfer.ErrMalformed
@@ -166,13 +168,18 @@ func (m *master) execute(side plan.Side, steps []plan.Step) error {
 			m.trees.SetSide(side, step.Path, step.To)
 			m.agree(plan.Change{Path: step.Path, Entry: step.To})
 		case folder.Changed:
-			m.moving[step.Path], m.doubted[step.Path] = true, true
+			if !holdsFailure[step.Path] {
+				m.moving[step.Path], m.doubted[step.Path] = true, true
+			}
 		case folder.Failed:
 			problem := plan.Problem{Path: step.Path, Side: side, Reason: result.Reason, Blocks: true}
 			if result.AtSender {
 				problem.Side = side.Other()
 			}
 			m.fail(problem)
+			for dir := plan.Parent(step.Path); dir != ""; dir = plan.Parent(dir) {
+				holdsFailure[dir] = true
+			}
 		}
 	}
 	m.logDone(side, steps, results)

@@ -275,6 +275,19 @@ func TestUnreadableIsNotDeleted(t *testing.T) {
 	laptop.wait().ok()
 }
 
+func TestReadOnlyFolderIsNotSaidToKeepChanging(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode, withoutPrivilege)
+	laptop.write("atlas/outer/shut/file", "1")
+	laptop.share(2)
+	check(t, os.Chmod(desktop.path("atlas/outer/shut"), 0o555))
+	check(t, os.Rename(laptop.path("atlas/outer"), laptop.path("away")))
+	laptop.wait().fails(api.NotSynced).shows("not in sync: outer/shut/file on desktop: permission denied\n")
+	check(t, os.Chmod(desktop.path("atlas/outer/shut"), 0o755))
+	if laptop.wait().ok(); desktop.has("atlas/outer") {
+		t.Error("the folder has stayed")
+	}
+}
+
 func TestLargeFileIsNotSentToAFolderThatIsShut(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("it counts a daemon's writes in /proc")
