@@ -181,6 +181,20 @@ func TestConflicts(t *testing.T) {
 	desktop.holds("atlas/main.go", "same\nlaptop\n")
 }
 
+func TestConflictsOfAPausedSpaceOutlastARestart(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	desktop.write("atlas/file0", "desktop")
+	laptop.share(2, "--merge")
+	laptop.space("pause").ok()
+	laptop.down()
+	laptop.up()
+	laptop.space("list").shows(`paused +3 (?s:.*)1 open conflict`)
+	laptop.space("promote", "--all").ok()
+	laptop.holds("atlas/file0", "desktop")
+	laptop.space("restore", "file0").ok()
+	laptop.holds("atlas/file0", "0")
+}
+
 func TestSecondBarrier(t *testing.T) {
 	laptop, _ := shared(t, 1)
 	inside := func(command string) *process { return laptop.run(command).in(laptop.path("atlas")) }

@@ -164,14 +164,15 @@ func (s *Space) ready() error {
 	m.mu.Lock()
 	paused, starting := s.Paused, s.ctx == nil
 	m.mu.Unlock()
-	switch {
-	case starting || s.ctx.Err() != nil:
+	if starting || s.ctx.Err() != nil {
 		return api.Errorf(api.Busy, "the space is starting or stopping on %s", m.Machine).Hintf("wait a moment")
-	case paused:
-		return api.Errorf(api.Paused, "it is paused on %s", m.Machine).Hintf("run `ibeji space resume %s`", s.Name)
 	}
+	// A paused space is opened too, for its conflicts and its trash.
 	if err := s.openFolder(); err != nil {
 		return err
+	}
+	if paused {
+		return api.Errorf(api.Paused, "it is paused on %s", m.Machine).Hintf("run `ibeji space resume %s`", s.Name)
 	}
 	return s.folder.Check()
 }

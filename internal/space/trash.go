@@ -80,7 +80,7 @@ func (s *Space) Restore(ctx context.Context, request api.SpaceRequest) ([]api.Tr
 	if err != nil {
 		return nil, err
 	} else if f == nil {
-		return nil, api.Errorf(api.Paused, "%s is not open on %s", s.Name, s.manager.Machine).Hintf("resume it, or copy the file from where `ibeji space trash --json` says")
+		return nil, api.Errorf(api.Failed, "%s is not open on %s", s.Name, s.manager.Machine).Hintf("see `ibeji space list`, or copy the file from where `ibeji space trash --json` says")
 	}
 	defer s.CatchUp(ctx)
 	restored, failures := []api.Trashed{}, []string(nil)
