@@ -76,6 +76,10 @@ func (m *master) firstCycle() error {
 		extra = 0
 	}
 	if *m.Existing == api.RefuseExisting && differing+extra > 0 {
+		if m.Mirror {
+			return api.Errorf(api.Differs, "the folder on %s already holds other files: %d that differ from %s's", m.Machines[plan.Replica], differing, m.Machines[plan.Master]).
+				Hintf("add --merge to put those that differ in the trash, or --replace to put there all that %s lacks too", m.Machines[plan.Master])
+		}
 		return api.Errorf(api.Differs, "the folder on %s already holds other files: %d that differ from %s's, and %d that %[3]s lacks",
 			m.Machines[plan.Replica], differing, m.Machines[plan.Master], extra).
 			Hintf("add --merge to keep them (those that differ become conflicts), or --replace to put them in the trash")

@@ -148,6 +148,25 @@ func TestReplicaThatAlreadyHoldsFiles(t *testing.T) {
 	}
 }
 
+func TestMirrorPromisesOnlyWhatItDoes(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	laptop.write("atlas/file0", "0")
+	desktop.write("atlas/file0", "desktop")
+	laptop.space("add", "atlas", "--mirror").fails(api.Differs).shows("--merge to put those that differ in the trash")
+	laptop.share(2, "--mirror", "--merge")
+	desktop.space("restore", "file0").fails(api.Failed).shows("the mirror would undo it(?s:.*)/trash/.*/file0")
+
+	check(t, os.Remove(laptop.path("atlas/file1")))
+	laptop.wait().ok()
+	desktop.space("restore", "--version", "yesterday").fails(api.NotFound)
+	desktop.space("restore", "--all").ok()
+	desktop.holds("atlas/file1", "1")
+
+	laptop.down()
+	laptop.sh("mv atlas aside").ok()
+	laptop.up().wait().fails(api.NotSynced).shows("nothing comes back from desktop")
+}
+
 func TestConflicts(t *testing.T) {
 	laptop, desktop := shared(t, 1)
 	conflict(laptop, desktop, "main.go", "two", "sub/three", "four")

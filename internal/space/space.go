@@ -174,7 +174,11 @@ func (s *Space) ready() error {
 	if paused {
 		return api.Errorf(api.Paused, "it is paused on %s", m.Machine).Hintf("run `ibeji space resume %s`", s.Name)
 	}
-	return s.folder.Check()
+	err := s.folder.Check()
+	if api.Is(err, api.Halted) && s.Mirror && s.Master {
+		return api.AsError(err).Hintf("put it back, or run `ibeji space resume` to mirror what is there now; nothing comes back from %s", m.twinName())
+	}
+	return err
 }
 
 func (s *Space) openFolder() error {

@@ -2,6 +2,7 @@ package space
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"path"
@@ -67,6 +68,9 @@ func (s *Space) Trash(request api.SpaceRequest) ([]api.Trashed, error) {
 			all = append(all, api.Trashed{Path: api.Raw(item.Path), Version: item.Batch, Time: item.Time, Size: item.Size, Kept: item.Unshared, Replaced: item.Replaced, Location: api.Raw(s.trash().Locate(item))})
 		}
 	}
+	if request.Version != "" && len(all) == 0 {
+		return nil, api.Errorf(api.NotFound, "the trash of %s on %s has no version %s", s.Name, s.manager.Machine, request.Version).Hintf("`ibeji space trash %s` lists them", s.Name)
+	}
 	return pick(all, request, func(t api.Trashed) []api.Raw { return []api.Raw{t.Path} }, func(given api.Raw) error {
 		return api.Errorf(api.NotFound, "the trash of %s on %s has no such version of %s", s.Name, s.manager.Machine, given).
 			Hintf("each machine keeps what sync removed from it, so try on %s too", s.manager.twinName())
@@ -85,7 +89,9 @@ func (s *Space) Restore(ctx context.Context, request api.SpaceRequest) ([]api.Tr
 	defer s.CatchUp(ctx)
 	restored, failures := []api.Trashed{}, []string(nil)
 	for _, version := range s.toRestore(versions, request) {
-		if err := f.Restore(trash.Item{Batch: version.Version, Path: string(version.Path)}); err != nil {
+		if _, missing := os.Lstat(path.Join(string(s.Root), string(version.Path))); missing == nil && s.Mirror && !s.Master {
+			failures = append(failures, fmt.Sprintf("the mirror would undo it for %s, so copy that from %s", version.Path, version.Location))
+		} else if err := f.Restore(trash.Item{Batch: version.Version, Path: string(version.Path)}); err != nil {
 			failures = append(failures, err.Error())
 		} else {
 			restored = append(restored, version)
