@@ -281,6 +281,17 @@ func TestBulkDeleteCanBeUndone(t *testing.T) {
 	}
 }
 
+func TestRestoreBringsRulesBackFirst(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	desktop.write("atlas/.gitignore", ".env\n")
+	desktop.write("atlas/.env", "secret")
+	laptop.share(2, "--replace")
+	restored := list[api.Trashed](desktop, "space", "restore", "--all")
+	if laptop.wait().ok(); len(restored) != 2 || restored[0].Path != ".gitignore" || laptop.has("atlas/.env") {
+		t.Errorf("the ignored file came back ahead of its rule: %+v", restored)
+	}
+}
+
 // withoutPrivilege makes permissions bind a daemon that the tests start as root.
 func withoutPrivilege(m *machine) {
 	if os.Geteuid() == 0 {

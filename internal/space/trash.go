@@ -88,7 +88,7 @@ func (s *Space) Restore(ctx context.Context, request api.SpaceRequest) ([]api.Tr
 	}
 	defer s.CatchUp(ctx)
 	restored, failures := []api.Trashed{}, []string(nil)
-	for _, version := range s.toRestore(versions, request) {
+	for _, version := range rulesFirst(s.toRestore(versions, request)) {
 		if _, missing := os.Lstat(path.Join(string(s.Root), string(version.Path))); missing == nil && s.Mirror && !s.Master {
 			failures = append(failures, fmt.Sprintf("the mirror would undo it for %s, so copy that from %s", version.Path, version.Location))
 		} else if err := f.Restore(trash.Item{Batch: version.Version, Path: string(version.Path)}); err != nil {
@@ -101,6 +101,19 @@ func (s *Space) Restore(ctx context.Context, request api.SpaceRequest) ([]api.Tr
 		return restored, api.Errorf(api.Failed, "%d restored, and %d not: %s", len(restored), len(failures), failures[0]).Hintf("mend that, and restore those by name")
 	}
 	return restored, nil
+}
+
+// rulesFirst keeps an ignored file from syncing before its rule is back.
+func rulesFirst(versions []api.Trashed) []api.Trashed {
+	var rules, rest []api.Trashed
+	for _, version := range versions {
+		if plan.IsRuleFile(path.Base(string(version.Path))) {
+			rules = append(rules, version)
+		} else {
+			rest = append(rest, version)
+		}
+	}
+	return append(rules, rest...)
 }
 
 // toRestore picks from versions, which are newest first. What is not asked for by
