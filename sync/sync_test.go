@@ -537,6 +537,20 @@ func TestLapseOfOwnRulesExposesNoSecret(t *testing.T) {
 	}
 }
 
+func TestLinkedRulesAreNotPassedOver(t *testing.T) {
+	r := newRig(t, exactWatcher)
+	r.a.write("app/.dockerignore=.env", "app/.env=secret")
+	must(t, os.Symlink(".dockerignore", r.a.path("app/.ibejiignore")))
+	if err := r.barrier(r.a, false); !strings.Contains(fmt.Sprint(err), ".ibejiignore: it is a symlink") {
+		t.Errorf("the barrier gave %v", err)
+	}
+	r.b.holds()
+	r.a.write("copy=.env")
+	must(t, os.Rename(r.a.path("copy"), r.a.path("app/.ibejiignore")))
+	r.sync()
+	r.b.holds("app/.dockerignore=.env", "app/.ibejiignore=.env")
+}
+
 func TestRulesThatGoUnwatchedExposeNoSecret(t *testing.T) {
 	for rules, gone := range map[string]string{".gitignore=.env": ".gitignore", ".gitignore=*": ".gitignore", ".ibejiignore=.env": ".ibejiignore", ".git/info/exclude=.env": ".git"} {
 		for _, stop := range []func(*rig){(*rig).disconnect, (*rig).shutDown} {

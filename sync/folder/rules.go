@@ -145,7 +145,10 @@ func (w *walk) readRules(fd int, dir string, names []string) (files ignore.Files
 		case plan.GitRules:
 			files.Git, err = readRuleFile(fd, name)
 		case plan.OwnRules:
-			files.Own, err = readRuleFile(fd, name)
+			// git passes over a linked .gitignore too, but warns of it.
+			if files.Own, err = readRuleFile(fd, name); errors.Is(err, unix.ELOOP) {
+				err = errors.New("it is a symlink, which sync never follows; put a copy in its place")
+			}
 		}
 		if err != nil && !nofollow.IsGone(err) {
 			return files, fmt.Errorf("%s: %s", name, err.Error())

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ibeji/internal/api"
 	"ibeji/internal/cores"
 	"ibeji/sync/plan"
 )
@@ -97,7 +98,7 @@ func (f *Folder) look(root int) error {
 	}
 	defer cores.Spread()()
 	if err := w.run(plan.Tops(starts)); err != nil {
-		return f.halt("cannot be read: " + err.Error())
+		return api.AsError(f.halt("cannot be read: " + err.Error())).Hintf("mend that, and sync goes on by itself")
 	}
 	if starts[""] {
 		f.lastWalk, f.walkTime, f.listings = time.Now(), time.Since(w.began), w.listed
