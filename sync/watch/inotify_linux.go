@@ -39,10 +39,6 @@ type inotify struct {
 
 // Inotify is an Opener.
 func Inotify(root, scratch string, to *Watcher) (Source, error) {
-	var disk unix.Statfs_t
-	if unix.Statfs(root, &disk) == nil && slices.Contains(changedElsewhere, uint32(disk.Type)) {
-		return nil, errors.New("the folder is on a network or FUSE file system")
-	}
 	events, err := fsnotify.NewBufferedWatcher(64)
 	if err != nil {
 		return nil, errors.New("inotify is out of instances (raise fs.inotify.max_user_instances)")
@@ -106,6 +102,11 @@ func (n *inotify) Add(dir string, inode uint64, afresh bool) error {
 	defer n.mu.Unlock()
 	if !afresh && n.inodes[dir] == inode {
 		return nil
+	}
+	// The root's disk may have been mounted since the watcher started.
+	var disk unix.Statfs_t
+	if dir == "" && unix.Statfs(n.root, &disk) == nil && slices.Contains(changedElsewhere, uint32(disk.Type)) {
+		return errors.New("the folder is on a network or FUSE file system")
 	}
 	// A folder that was renamed is still watched under its old name, which the
 	// library would go on reporting.
