@@ -403,6 +403,16 @@ func TestTwinIsAway(t *testing.T) {
 	}
 }
 
+func TestSpaceThatOnlyTheTwinStillHas(t *testing.T) {
+	laptop, desktop := shared(t, 2)
+	desktop.space("pause").ok()
+	desktop.down()
+	laptop.space("remove", "atlas").ok()
+	desktop.up()
+	laptop.awaitStatus(api.Live)
+	laptop.space("add", "atlas").fails(api.Usage).shows("`ibeji space remove atlas` on desktop")
+}
+
 func TestPauseAndAccess(t *testing.T) {
 	laptop, desktop := shared(t, 2)
 	desktop.space("pause", "atlas").prints("atlas: paused\n")

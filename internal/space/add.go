@@ -78,7 +78,8 @@ func (m *Manager) reserve(record Record, existing api.Existing) (*Space, error) 
 	for _, other := range m.spaces {
 		switch {
 		case record.Root == other.Root:
-			return nil, api.Errorf(api.Usage, "%s on %s is already the space %s", record.Root, m.Machine, other.Name).Hintf("`ibeji space list` shows how it is doing; to change it, remove it first")
+			return nil, api.Errorf(api.Usage, "%s on %s is already the space %s", record.Root, m.Machine, other.Name).
+				Hintf("`ibeji space list` shows how it is doing; to change it, first run `ibeji space remove %s` on %s", other.Name, m.Machine)
 		case overlap(string(record.Root), string(other.Root)):
 			return nil, api.Errorf(api.Usage, "%s on %s overlaps the space %s (%s)", record.Root, m.Machine, other.Name, other.Root).Hintf("use that space, or remove it first")
 		case other.Name == record.Name || other.ID == record.ID:
