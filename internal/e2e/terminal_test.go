@@ -129,3 +129,13 @@ func TestHangUpSparesNohup(t *testing.T) {
 		t.Error("the hang-up should end the job and spare what ran under nohup")
 	}
 }
+
+func TestTerminalOutlastsTheJobsOwnDescriptors(t *testing.T) {
+	laptop, _ := twins(t, api.BypassMode)
+	job := laptop.ibeji("run", "-t", "--", `exec </dev/null >log 2>&1; for i in 1 2 3; do echo "password $i:" >/dev/tty; word=$(head -n 1 /dev/tty); done; exit $word`).onTerminal(80, 24)
+	for _, round := range []string{"1", "2", "3"} {
+		job.shows("password " + round)
+		job.types(round + "\r")
+	}
+	job.exits(3)
+}

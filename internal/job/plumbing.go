@@ -28,6 +28,9 @@ type plumbing struct {
 	child   [3]*os.File
 	input   *os.File
 	outputs map[*os.File]io.Writer
+	// terminal stays open while the job runs. Otherwise its output would end when it redirects all
+	// three streams, although it can still open /dev/tty, as to ask for a password.
+	terminal *os.File
 	// midInput is set while piped input has begun and not ended.
 	midInput atomic.Bool
 }
@@ -73,7 +76,7 @@ func (p *plumbing) openTerminal(spec Spec, stdout, _ io.Writer) error {
 		return err
 	}
 	defer blocking.Close()
-	p.child = [3]*os.File{terminal, terminal, terminal}
+	p.child, p.terminal = [3]*os.File{terminal, terminal, terminal}, terminal
 	// The library leaves the master in blocking mode, where deadlines do not work.
 	master, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
@@ -88,12 +91,15 @@ func (p *plumbing) openTerminal(spec Spec, stdout, _ io.Writer) error {
 
 func (p *plumbing) closeChildEnds() {
 	for _, file := range p.child {
-		file.Close()
+		if file != p.terminal {
+			file.Close()
+		}
 	}
 }
 
 func (p *plumbing) close() {
 	p.input.Close()
+	p.terminal.Close()
 	for source := range p.outputs {
 		source.Close()
 	}
@@ -142,6 +148,7 @@ func (p *plumbing) feed(spec Spec, guard func() (dismiss func())) error {
 // startGrace is called when the job exits. A child that it left behind may hold
 // the pipes open for ever.
 func (p *plumbing) startGrace() {
+	p.terminal.Close()
 	for source := range p.outputs {
 		_ = source.SetReadDeadline(time.Now().Add(outputGrace))
 	}
