@@ -139,3 +139,21 @@ func TestTerminalOutlastsTheJobsOwnDescriptors(t *testing.T) {
 	}
 	job.exits(3)
 }
+
+func TestJobThatStopsItselfCanBeWoken(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	stopping := func(name string) string { return "echo $$ >" + name + "; echo begun; kill -STOP $$; exit 5" }
+	awaitStop := func(job *process, name string) {
+		job.shows("begun")
+		eventually(t, "it has stopped", func() bool { return host.Stopped(desktop.pidIn(name)) })
+	}
+	shell := laptop.ibeji("shell", "--", stopping("shell")).onTerminal(80, 24)
+	awaitStop(shell, "shell")
+	shell.types("\r")
+	shell.exits(5)
+
+	plain := laptop.run(stopping("plain"))
+	awaitStop(plain, "plain")
+	plain.signal(syscall.SIGINT)
+	plain.exits(130)
+}

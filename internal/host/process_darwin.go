@@ -2,8 +2,8 @@ package host
 
 import "golang.org/x/sys/unix"
 
-// zombie is SZOMB of sys/proc.h.
-const zombie = 5
+// These are SSTOP and SZOMB of sys/proc.h.
+const stopped, zombie = 4, 5
 
 func peerOf(socket int) (Peer, error) {
 	credentials, err := unix.GetsockoptXucred(socket, unix.SOL_LOCAL, unix.LOCAL_PEERCRED)
@@ -12,6 +12,12 @@ func peerOf(socket int) (Peer, error) {
 	}
 	pid, err := unix.GetsockoptInt(socket, unix.SOL_LOCAL, unix.LOCAL_PEERPID)
 	return Peer{PID: pid, UID: int(credentials.Uid)}, err
+}
+
+// Stopped reports whether a process waits for SIGCONT.
+func Stopped(pid int) bool {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	return err == nil && info.Proc.P_stat == stopped
 }
 
 // parentOf fails for a process that has exited, even if it is not yet reaped.

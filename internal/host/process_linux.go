@@ -17,11 +17,22 @@ func peerOf(socket int) (Peer, error) {
 	return Peer{PID: int(credentials.Pid), UID: int(credentials.Uid)}, nil
 }
 
-// parentOf fails for a process that has exited, even if it is not yet reaped.
-func parentOf(pid int) (parent int, ok bool) {
+// statOf returns a process's state, its parent and more.
+func statOf(pid int) [][]byte {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	// The program's name comes first, and may itself hold spaces and brackets.
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	return bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+}
+
+// Stopped reports whether a process waits for SIGCONT.
+func Stopped(pid int) bool {
+	fields := statOf(pid)
+	return len(fields) > 0 && string(fields[0]) == "T"
+}
+
+// parentOf fails for a process that has exited, even if it is not yet reaped.
+func parentOf(pid int) (parent int, ok bool) {
+	fields := statOf(pid)
 	if len(fields) < 2 || string(fields[0]) == "Z" {
 		return 0, false
 	}

@@ -54,7 +54,7 @@ func (j *Job) typeAs(ctx context.Context, who api.Asker, keys string) error {
 		}
 		return errNoKeys
 	}
-	if n, err := j.process.plumbing.input.WriteString(keys); err != nil {
+	if n, err := j.process.press([]byte(keys)); err != nil {
 		return api.Errorf(api.Busy, "only %d of the %d bytes were typed: the program is not reading, or control was taken", n, len(keys)).Hintf("look at its screen first")
 	}
 	return nil

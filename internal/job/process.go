@@ -1,6 +1,7 @@
 package job
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"slices"
@@ -93,8 +94,23 @@ func (p *process) end(hangUp bool, exited <-chan struct{}) {
 
 // typeKeys passes on what is typed. A terminal has no end but the one that is typed.
 func (p *process) typeKeys(keys []byte, end bool) {
-	if _, _ = p.plumbing.input.Write(keys); end && p.spec.Terminal == nil {
+	if _, _ = p.press(keys); end && p.spec.Terminal == nil {
 		p.plumbing.input.Close()
+	}
+}
+
+func (p *process) press(keys []byte) (int, error) {
+	n, err := p.plumbing.input.Write(keys)
+	if p.spec.Terminal != nil && bytes.ContainsAny(keys, "\r\x03") {
+		p.wake()
+	}
+	return n, err
+}
+
+// wake continues a job that has stopped itself, as some editors do at Ctrl-Z. It has no shell above it for `fg`.
+func (p *process) wake() {
+	if host.Stopped(p.system.Pid) {
+		_ = syscall.Kill(-p.system.Pid, syscall.SIGCONT)
 	}
 }
 
@@ -117,7 +133,9 @@ func (p *process) started(pid int) bool {
 // no sense for this job is ignored.
 func (p *process) control(control api.RunControl) {
 	if signal := unix.SignalNum("SIG" + control.Signal); signal != 0 {
-		_ = syscall.Kill(-p.system.Pid, signal)
+		if _ = syscall.Kill(-p.system.Pid, signal); signal == syscall.SIGINT || signal == syscall.SIGQUIT {
+			p.wake()
+		}
 	}
 	if control.Resize != nil && p.spec.Terminal != nil {
 		_ = withFd(p.plumbing.input, func(fd int) error { return host.SetTerminalSize(fd, *control.Resize) })
