@@ -157,3 +157,14 @@ func TestJobThatStopsItselfCanBeWoken(t *testing.T) {
 	plain.signal(syscall.SIGINT)
 	plain.exits(130)
 }
+
+func TestViewerCanLeaveAProgramThatAsksForEscapedKeys(t *testing.T) {
+	laptop, _ := twins(t, api.BypassMode)
+	laptop.detach("shell", "--", `printf '\033[>4;2m\033[>11uready'; exec cat`)
+	for _, keys := range []string{"\x1b[27;5;93~d", "\x1b[93;5ud", "\x1b[93;133u\x1b[93;133:3u\x1b[57442;1:3u\x1b[100u"} {
+		viewer := laptop.ibeji("shell").onTerminal(80, 24)
+		viewer.shows("ready")
+		viewer.types(keys)
+		viewer.exits(0).shows(`\x1b\[>4m\x1b\[<\d+u(?s:.*)the job goes on`)
+	}
+}
