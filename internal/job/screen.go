@@ -1,6 +1,7 @@
 package job
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
 	"maps"
@@ -54,12 +55,24 @@ func newScreen(size api.Size, answer func([]byte)) *screen {
 	s.emulator.RegisterCsiHandler('r', func(params ansi.Params) bool {
 		top, _, _ := params.Param(0, 1)
 		bottom, _, _ := params.Param(1, s.emulator.Height())
+		if bottom > s.emulator.Height() {
+			// The emulator would scroll rows that it does not have.
+			_, _ = s.emulator.WriteString(ansi.SetTopBottomMargins(top, s.emulator.Height()))
+			return true
+		}
 		s.margins[s.emulator.IsAltScreen()] = ansi.SetTopBottomMargins(top, bottom)
 		if top <= 1 && (bottom == 0 || bottom >= s.emulator.Height()) {
 			delete(s.margins, s.emulator.IsAltScreen())
 		}
 		return false
 	})
+	// The emulator knows only the other way to restore the cursor.
+	s.emulator.RegisterCsiHandler('u', func(ansi.Params) bool {
+		_, _ = s.emulator.WriteString(ansi.RestoreCursor)
+		return true
+	})
+	s.keepRow('L')
+	s.keepRow('M')
 	// The emulator blocks on a query until its reply is read. This ends with close.
 	go func() {
 		for buf := make([]byte, 256); ; {
@@ -71,6 +84,25 @@ func newScreen(size api.Size, answer func([]byte)) *screen {
 		}
 	}()
 	return s
+}
+
+// keepRow mends inserting or deleting lines in a scrolling region, after which the emulator moves the cursor down.
+func (s *screen) keepRow(command rune) {
+	passing := false
+	s.emulator.RegisterCsiHandler(int(command), func(params ansi.Params) bool {
+		if passing {
+			return false
+		}
+		passing = true
+		defer func() { passing = false }()
+		count, _, _ := params.Param(0, 1)
+		row := s.emulator.CursorPosition().Y
+		fmt.Fprintf(s.emulator, "\x1b[%d%c", count, command)
+		if fallen := s.emulator.CursorPosition().Y - row; fallen > 0 {
+			_, _ = s.emulator.WriteString(ansi.CursorUp(fallen))
+		}
+		return true
+	})
 }
 
 func fit(side uint16) int { return min(max(int(side), 1), maxSide) }
@@ -87,7 +119,7 @@ func guarded(work func()) {
 
 // write draws at once what may need an answer, or change a mode.
 func (s *screen) write(data []byte) {
-	if !s.skimmer.isPlain(data) {
+	if data, plain := s.skimmer.read(data); !plain {
 		guarded(func() { _, _ = s.current().Write(data) })
 	} else if s.undrawn = append(s.undrawn, data...); len(s.undrawn) > maxUndrawn {
 		s.current()

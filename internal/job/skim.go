@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/charmbracelet/x/ansi/parser"
@@ -35,17 +36,26 @@ func newSkimmer() *skimmer {
 	return s
 }
 
-// isPlain has to be given all output, in order. A sequence counts where it ends.
-func (s *skimmer) isPlain(data []byte) bool {
-	s.plain = true
-	for _, next := range data {
+// read has to be given all output, in order, and returns it as it is to be drawn. A sequence counts where it ends.
+func (s *skimmer) read(data []byte) (drawn []byte, plain bool) {
+	s.plain, drawn = true, data
+	for i, next := range data {
 		// Most bytes are letters between sequences, which the parser would only pass on.
 		if next < ' ' || next > '~' || s.parser.State() != parser.GroundState {
+			if next >= utf8.RuneSelf && slices.Contains(stringStates, s.parser.State()) {
+				if &drawn[0] == &data[0] {
+					drawn = slices.Clone(data)
+				}
+				next, drawn[i] = '?', '?'
+			}
 			s.parser.Advance(next)
 		}
 	}
-	return s.plain
+	return drawn, s.plain
 }
+
+// In stringStates the parser takes part of a character, such as ✳, for the end of a title, and the rest for text.
+var stringStates = []parser.State{parser.OscStringState, parser.DcsStringState, parser.SosStringState, parser.PmStringState, parser.ApcStringState}
 
 var (
 	lineEnd = []byte("\r\n")

@@ -2,6 +2,7 @@ package job
 
 import (
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,7 +35,8 @@ func TestSkimmingLeavesTheSameScreen(t *testing.T) {
 
 func TestFloodIsSkimmed(t *testing.T) {
 	flood := []byte(strings.Repeat("\x1b[32mok\x1b[0m a test\r\n", 1000))
-	if kept := len(skim(flood, 24)); !newSkimmer().isPlain(flood) || kept > len(flood)/15 {
+	_, plain := newSkimmer().read(flood)
+	if kept := len(skim(flood, 24)); !plain || kept > len(flood)/15 {
 		t.Errorf("of %d bytes, %d are drawn", len(flood), kept)
 	}
 }
@@ -48,5 +50,28 @@ func TestQueryAfterAFloodIsAnswered(t *testing.T) {
 	}
 	if reply := <-replies; reply != "\x1b[24;4R" {
 		t.Errorf("the reply is %q", reply)
+	}
+}
+
+func TestScreenShowsWhatATerminalWould(t *testing.T) {
+	for output, want := range map[string]string{
+		"\x1b]0;✳ a title\atext":                  "text",
+		"\x1b]2;~/本/Über\x1b\\語":                  "語",
+		"\x1b_é private\x1b\\text":                "text",
+		"ab\x1b[sXX\x1b[uY\x1b[>1u\x1b[<uZ":       "abYZ",
+		"top\x1b[2;3r\x1b[2Ha\r\nb\x1b[2H\x1b[Mc": "top\nc",
+		// It is drawn for a terminal that has since shrunk.
+		"\x1b[2;50rtop\x1b[50Ha\r\nb\r\nc\x1b[2H\x1b[Ld": "top\nd\nb",
+	} {
+		for _, size := range []int{1, len(output)} {
+			s := newScreen(api.Size{Columns: 20, Rows: 3}, func([]byte) {})
+			for piece := range slices.Chunk([]byte(output), size) {
+				s.write(piece)
+			}
+			if got := s.shown().Text; got != want {
+				t.Errorf("%q in pieces of %d shows %q", output, size, got)
+			}
+			s.close()
+		}
 	}
 }
