@@ -7,8 +7,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"ibeji/internal/text"
 )
 
@@ -37,13 +35,21 @@ func render(data []byte) page {
 	}
 	for line := range bytes.Lines(data) {
 		shown, odd, nuls := spell(bytes.TrimSuffix(line, []byte("\n")))
+		// A few may be a slip in a file, which is better seen.
+		overstruck := odd > 4 && odd == bytes.Count(line, []byte("\b"))
+		if overstruck {
+			shown, odd = strings.TrimSuffix(string(line), "\n"), 0
+		}
 		// NULs alone may only be separators, as from find -print0.
 		if odd-nuls > max(len(line)/5, 4) || nuls > max(len(line)/2, 4) || run > 0 && odd > 0 {
 			run += len(line)
 			continue
 		}
 		if endRun(); strings.Contains(shown, "\x1b") {
-			shown, p.stripped = ansi.Strip(shown), true
+			shown, p.stripped = text.WithoutEscapes(toLineStart.Replace(shown)), true
+		}
+		if overstruck {
+			shown, p.stripped = backspace(shown), true
 		}
 		if out.WriteString(shown); line[len(line)-1] == '\n' {
 			out.WriteByte('\n')
@@ -53,6 +59,29 @@ func render(data []byte) page {
 	endRun()
 	p.text = out.String()
 	return p
+}
+
+// toLineStart has the escapes that progress bars use in place of a carriage return.
+var toLineStart = strings.NewReplacer("\x1b[G", "\r", "\x1b[0G", "\r", "\x1b[1G", "\r")
+
+// backspace returns what a terminal shows of a line that was written over with backspaces.
+func backspace(line string) string {
+	var cells []rune
+	start, at := 0, 0
+	for _, r := range line {
+		switch {
+		case r == '\b':
+			at = max(at-1, start)
+		case r == '\r':
+			cells = append(cells, r)
+			start, at = len(cells), len(cells)
+		case at < len(cells):
+			cells[at], at = r, at+1
+		default:
+			cells, at = append(cells, r), at+1
+		}
+	}
+	return string(cells)
 }
 
 // spell writes out the bytes that are no text, and counts them.

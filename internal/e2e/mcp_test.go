@@ -401,3 +401,20 @@ func TestInstallForClients(t *testing.T) {
 		t.Error("a setting was lost")
 	}
 }
+
+func TestRedrawnLinesAreText(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	claude := goAgent(laptop, "")
+	for printed, want := range map[string]string{
+		"a.bin 10%\b\b\b20%\b\b\b30%\b\b\bCRC failed\n": "a.bin CRC failed",
+		"O\bOP\bPT\bTI\bIO\bON\bNS\bS\n":                "OPTIONS",
+		"1/2\b\b\b\b\b\b\r\x1b[1m2/2\x1b[m\r\n":         "2/2",
+		"\x1b[1G1 of 2\x1b[2K\x1b[G2 of 2\x1b[0G\n":     "2 of 2",
+		"\x1b]0;✳ a title\atext\n":                      "text",
+	} {
+		desktop.write("printed", printed)
+		claude.run("cat printed").says("^exit 0\n" + want + "$")
+	}
+	desktop.write("pattern", "/\bword\b/")
+	claude.run("cat pattern").says(`/\\x08word\\x08/`)
+}

@@ -5,9 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"ibeji/internal/api"
+	"ibeji/internal/text"
 )
 
 // Glance is a look at a job's screen, by one who has no terminal.
@@ -90,7 +89,7 @@ func (j *Job) shows(request api.ScreenRequest, before int64) bool {
 		return (request.Keys == "" || j.output.End > before) && strings.Contains(j.screen.current().String(), request.Until)
 	}
 	lines := strings.SplitN(j.printedSince(before), "\n", entered+1)
-	return len(lines) > entered && strings.Contains(ansi.Strip(lines[entered]), request.Until)
+	return len(lines) > entered && strings.Contains(text.WithoutEscapes(lines[entered]), request.Until)
 }
 
 // printedSince returns as much as is kept, which for a job with a screen is all in memory.
