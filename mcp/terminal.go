@@ -26,8 +26,10 @@ func (c *call) sayScreen(screen api.Screen) {
 	if agent, _ := job.Driver.Split(); job.Driver != "" && agent != c.client.Agent {
 		status += "; " + string(job.Driver) + " has control"
 	}
-	if shown.Scrolled {
+	if shown.Scrolled && job.Running() {
 		status += "; read_job with offset 0 gives what has scrolled off"
+	} else if shown.Scrolled {
+		status += "; what has scrolled off is not kept once a job with a terminal ends"
 	}
 	c.say("%s\n%s", text.Visible(status), lastPage([]byte(shown.Text), pageSize).text)
 }

@@ -418,3 +418,10 @@ func TestRedrawnLinesAreText(t *testing.T) {
 	desktop.write("pattern", "/\bword\b/")
 	claude.run("cat pattern").says(`/\\x08word\\x08/`)
 }
+
+func TestEndedTerminalPromisesNoMoreThanIsKept(t *testing.T) {
+	laptop, _ := twins(t, api.BypassMode)
+	claude := goAgent(laptop, "")
+	id := claude.call("run_remote_command", arguments{"command": "read x; seq 100", "terminal": true}).says(jobID)
+	claude.call("type_into_job", arguments{"job": id, "text": "\n", "wait_seconds": 40}).says(`exit 0.*has scrolled off is not kept`)
+}
