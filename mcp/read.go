@@ -52,6 +52,10 @@ func (c *call) read(ctx context.Context, arguments readArguments) error {
 	if isPicture && extent.Offset == 0 && !arguments.Base64 {
 		return c.showPicture(ctx, request, data, extent.Size)
 	}
+	if !arguments.Base64 && c.startsInCharacter(ctx, path, extent.Offset, data) {
+		whole := fromCharacter(data)
+		data, extent.Offset = whole, extent.Offset+int64(len(data)-len(whole))
+	}
 	shown, remarks := showFile(data, extent, arguments.Base64)
 	// Apart from the remarks, so that pages can be joined.
 	if shown != "" {
@@ -61,6 +65,19 @@ func (c *call) read(ctx context.Context, arguments readArguments) error {
 		c.say("[%s]", strings.Join(remarks, "; "))
 	}
 	return nil
+}
+
+// startsInCharacter looks at what comes before, since in an old encoding the same byte is a character of its own.
+func (c *call) startsInCharacter(ctx context.Context, path api.PathRequest, offset int64, data []byte) bool {
+	if offset == 0 || len(data) == 0 || utf8.RuneStart(data[0]) {
+		return false
+	}
+	var before bytes.Buffer
+	size := min(offset, utf8.UTFMax-1)
+	_, err := api.Read.Stream(ctx, c.client, api.ReadRequest{PathRequest: path, Offset: offset - size, Limit: size}, api.Streams{Stdout: &before})
+	around := append(before.Bytes(), data[:len(data)-len(fromCharacter(data))]...)
+	_, last := utf8.DecodeLastRune(around)
+	return err == nil && last > len(around)-before.Len()
 }
 
 // showPicture is given as much of it as has been read.
@@ -83,9 +100,6 @@ func (c *call) showPicture(ctx context.Context, request api.ReadRequest, start [
 func showFile(data []byte, extent api.Extent, exact bool) (shown string, remarks []string) {
 	if len(data) == 0 {
 		return "", []string{fmt.Sprintf("that is at or past the end of the file, which has %d bytes", extent.Size)}
-	}
-	if whole := fromCharacter(data); extent.Offset > 0 && !exact {
-		data, extent.Offset = whole, extent.Offset+int64(len(data)-len(whole))
 	}
 	p := firstPage(data, false, pageSize)
 	switch {

@@ -425,3 +425,11 @@ func TestEndedTerminalPromisesNoMoreThanIsKept(t *testing.T) {
 	id := claude.call("run_remote_command", arguments{"command": "read x; seq 100", "terminal": true}).says(jobID)
 	claude.call("type_into_job", arguments{"job": id, "text": "\n", "wait_seconds": 40}).says(`exit 0.*has scrolled off is not kept`)
 }
+
+func TestReadKeepsAnOldEncodingsFirstByte(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	claude := goAgent(laptop, "")
+	desktop.write("latin", "one\n\xa3100\n")
+	claude.call("read_remote_file", arguments{"path": "latin", "line": 2}).says(`^\\xa3100\n`)
+	claude.call("read_remote_file", arguments{"path": "latin", "offset": 4}).says(`^\\xa3100\n`)
+}
