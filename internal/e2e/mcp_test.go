@@ -433,3 +433,20 @@ func TestReadKeepsAnOldEncodingsFirstByte(t *testing.T) {
 	claude.call("read_remote_file", arguments{"path": "latin", "line": 2}).says(`^\\xa3100\n`)
 	claude.call("read_remote_file", arguments{"path": "latin", "offset": 4}).says(`^\\xa3100\n`)
 }
+
+func TestEditsAndLineEndings(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	claude := goAgent(laptop, "")
+	for _, each := range []struct{ file, old, new, want string }{
+		{"a\r\nb\r\n", "\r\n", "\n", "a\nb\n"},
+		{"a\r\nb\r\n", "a\r\n", "x\ny\n", "x\r\ny\r\nb\r\n"},
+		{"a\r\nb\r\nc\n", "a\nb", "x\ny", "x\r\ny\r\nc\n"},
+		{"a\r\nb\nc\n", "b\nc", "x\ny", "a\r\nx\ny\n"},
+	} {
+		desktop.write("file", each.file)
+		claude.call("edit_remote_file", arguments{"path": "file", "old_string": each.old, "new_string": each.new, "replace_all": true}).says("^changed")
+		if got := desktop.read("file"); got != each.want {
+			t.Errorf("%q gave %q", each, got)
+		}
+	}
+}

@@ -134,9 +134,12 @@ var errTooLargeToEdit = &api.Error{Code: api.Usage, Message: "a file of more tha
 
 // replaceText keeps to the file's line endings, which the asker may not have seen.
 func replaceText(content string, edit api.EditRequest) (string, int, error) {
-	if lines := strings.Count(content, "\n"); lines > 0 && lines == strings.Count(content, "\r\n") {
+	if crlf := strings.Count(content, "\r\n"); crlf > 0 && (crlf == strings.Count(content, "\n") || !strings.Contains(content, edit.Old)) {
 		asCRLF := strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")
-		edit.Old, edit.New = asCRLF.Replace(edit.Old), asCRLF.Replace(edit.New)
+		// Texts that differ only in their line endings are meant to change those.
+		if from, to := asCRLF.Replace(edit.Old), asCRLF.Replace(edit.New); from != to {
+			edit.Old, edit.New = from, to
+		}
 	}
 	switch count := strings.Count(content, edit.Old); {
 	case edit.Old == "":
