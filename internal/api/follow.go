@@ -70,6 +70,10 @@ func (f *follower) follow(ctx context.Context, call func(context.Context, Stream
 		f.goOffline()
 		exit, err = f.reconnect(ctx, err)
 	}
+	if f.heard && f.request.Resume && Is(err, Unreachable) {
+		// A daemon has stopped. If it was the caller's, the job goes on.
+		err = AsError(err).Hintf("the job had started, so before you run it again see what became of it: ibeji attach %s", f.request.Job)
+	}
 	if err == nil && f.missed && exit.Status == 0 {
 		err = Errorf(Failed, "the command succeeded, but more of its output came while the link was down than is kept").Hintf("have it write to a file there")
 	}

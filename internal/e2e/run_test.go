@@ -356,3 +356,14 @@ func TestACommandForThisMachineStartsWhereYouStand(t *testing.T) {
 	laptop.ibeji("shell", "laptop", "--detach", "--", "echo $$ >pid").in(laptop.path("atlas")).ok()
 	laptop.pidIn("atlas/pid")
 }
+
+func TestRunSaysThatItsJobOutlivesTheDaemonHere(t *testing.T) {
+	laptop, desktop := twins(t, api.BypassMode)
+	job := laptop.run("echo $IBEJI_JOB; " + gated("begun", "go") + "exit 5")
+	id := strings.Fields(job.shows(`\w+\nbegun`))[0]
+	laptop.down()
+	job.fails(api.Unreachable).shows("ibeji attach " + id)
+	desktop.write("go", "")
+	laptop.up().awaitStatus(api.Live)
+	laptop.ibeji("attach", id).exits(5)
+}
