@@ -1,4 +1,4 @@
-LINTER := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+LINTER := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 ACTIONLINT := github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 PREFIX ?= $(HOME)/.local
 

@@ -80,7 +80,7 @@ build() {
 	done
 	git clone --quiet -- "$1" "$work/source" || fail "cannot clone $1"
 	echo "Building ibeji. The first time, that takes a minute or two." >&2
-	TARGETS=$os/$arch NO_DEB=1 make -s -C "$work/source" dist DIST_NEEDS=web || fail "the build failed" "it needs Go 1.26 or later"
+	TARGETS=$os/$arch NO_DEB=1 make -s -C "$work/source" dist DIST_NEEDS=web || fail "the build failed" "it needs Go 1.27 or later"
 	unpack_from_folder "$work/source/dist"
 }
 

@@ -199,7 +199,7 @@ func TestRulesSettleFirst(t *testing.T) {
 }
 
 func TestFolderSyncsOnceItsCacheTagIsGone(t *testing.T) {
-	bothWays(t, func(t *testing.T, r *rig) {
+	bothWays(t, func(_ *testing.T, r *rig) {
 		r.a.write("born/CACHEDIR.TAG=", "born/x=1", "turned/y=2")
 		r.sync()
 		r.a.write("turned/CACHEDIR.TAG=", "turned/z=3")
