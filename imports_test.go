@@ -40,7 +40,7 @@ var banned = map[string]string{
 
 // slowToStart are libraries that cost every command as they are initialised.
 var slowToStart = map[string]string{
-	"charm.land/lipgloss/v2":                                     "inside tmux it runs `tmux info`",
+	"charm.land/lipgloss/v2": "inside tmux it runs `tmux info`",
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/email/smtp": "its templates keep the linker from dropping any method",
 	"github.com/atotto/clipboard":                                "it searches PATH for several programs",
 }

@@ -48,7 +48,7 @@ type waitArguments struct {
 }
 
 func (a waitArguments) screenRequest() api.ScreenRequest {
-	request := api.ScreenRequest{JobRequest: api.JobRequest{Job: a.Job}, Until: a.Until, For: api.Duration(patience)}
+	request := api.ScreenRequest{Job: a.Job, Until: a.Until, For: api.Duration(patience)}
 	if a.WaitSeconds != nil {
 		request.For = api.Duration(max(seconds(*a.WaitSeconds), 1))
 	} else if a.Until == "" {
@@ -81,7 +81,7 @@ func (c *call) readJob(ctx context.Context, arguments readJobArguments) error {
 	if screen.Job.Running() {
 		printed.until = arguments.Until
 	}
-	request := api.AttachRequest{JobRequest: api.JobRequest{Job: printed.job}, Watch: true}
+	request := api.AttachRequest{Job: printed.job, Watch: true}
 	if arguments.WaitSeconds != nil {
 		request.For = look.For
 	}

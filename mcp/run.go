@@ -59,7 +59,7 @@ func (c *call) run(ctx context.Context, arguments runArguments) error {
 	case err != nil || exit.Status != 0:
 		return c.sayOutcome(printed, exit, err)
 	case arguments.Terminal:
-		return c.look(ctx, api.ScreenRequest{JobRequest: api.JobRequest{Job: request.ID}, For: api.Duration(settleTime), Quiet: api.Duration(quietTime)})
+		return c.look(ctx, api.ScreenRequest{Job: request.ID, For: api.Duration(settleTime), Quiet: api.Duration(quietTime)})
 	default:
 		c.say("started as job %s; read_job gives its output", request.ID)
 		return nil

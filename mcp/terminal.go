@@ -13,7 +13,7 @@ func (c *call) look(ctx context.Context, request api.ScreenRequest) error {
 	screen, err := api.Look.Call(ctx, c.client, request)
 	if err == nil && screen.Shown == nil {
 		// It ended too soon to be seen, and its last screen is kept as output.
-		return c.readJob(ctx, readJobArguments{waitArguments: waitArguments{jobArguments: jobArguments{Job: screen.Job.ID}}})
+		return c.readJob(ctx, readJobArguments{Job: screen.Job.ID})
 	} else if err == nil {
 		c.sayScreen(screen)
 	}

@@ -97,7 +97,7 @@ func (v *Invites) Make(request api.InviteRequest) (api.Invite, error) {
 		return api.Invite{}, err
 	}
 	code := newCode()
-	made := invite{Secret: secretOf(code, v.Own), Invite: api.Invite{ID: api.NewID(), Level: request.Level, Created: time.Now().Round(0)}}
+	made := invite{Secret: secretOf(code, v.Own), ID: api.NewID(), Level: request.Level, Created: time.Now().Round(0)}
 	if request.For > 0 {
 		made.Ends = made.Created.Add(time.Duration(request.For))
 	}

@@ -146,7 +146,7 @@ func (m *master) hear(news report) error {
 		m.rescan = true
 	}
 	if news.Barrier > 0 {
-		m.fresh = append(m.fresh, &barrier{number: news.Barrier, Wait: Wait{Durable: news.Durable}, release: func(failure *api.Error) {
+		m.fresh = append(m.fresh, &barrier{number: news.Barrier, Durable: news.Durable, release: func(failure *api.Error) {
 			m.verdicts = append(m.verdicts, verdict{news.Barrier, failure})
 		}})
 	}

@@ -35,7 +35,7 @@ func catCommand() *cobra.Command {
 				device, path := remotePath(given)
 				client, err := connect(device)
 				if err == nil {
-					_, err = api.Read.Stream(cmd.Context(), client, api.ReadRequest{PathRequest: api.PathRequest{Path: path}}, api.Streams{Stdout: out})
+					_, err = api.Read.Stream(cmd.Context(), client, api.ReadRequest{Path: path}, api.Streams{Stdout: out})
 				}
 				if err != nil {
 					return withPathHint(cmd, given, err)

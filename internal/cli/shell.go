@@ -55,7 +55,7 @@ If one of that name is there, go back to it. Name this machine for one here.
 }
 
 func openShell(ctx context.Context, client api.Client, request api.RunRequest) error {
-	visit := api.AttachRequest{JobRequest: api.JobRequest{Job: request.Name}}
+	visit := api.AttachRequest{Job: request.Name}
 	// With a command, going back to a shell that runs another would pass for having run it.
 	if len(request.Command) == 0 {
 		if err := attach(ctx, client, visit); !api.Is(err, api.NotFound) {

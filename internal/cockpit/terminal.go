@@ -44,7 +44,7 @@ func (s *server) watch(w http.ResponseWriter, r *http.Request) {
 		defer leave()
 		s.leaveLobby(r)
 		streams.Input, streams.Controls = strings.NewReader(""), api.NewMailbox()
-		request := api.AttachRequest{JobRequest: api.JobRequest{Job: link.Job}, Watch: true}
+		request := api.AttachRequest{Job: link.Job, Watch: true}
 		return s.Table.Local(0, link.Device)(ctx, api.Attach.Header(shareVia, "", request), streams)
 	})
 }

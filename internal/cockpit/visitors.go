@@ -70,7 +70,7 @@ func (c *Cockpit) enrol(invitation, browser string) (token string, err error) {
 	}
 	c.invitation = secret{}
 	name := nameFor(browser, c.Gate.Policy().Phones)
-	phone := visitor{Visitor: api.Visitor{ID: string(name), Added: time.Now()}}
+	phone := visitor{ID: string(name), Added: time.Now()}
 	token, phone.Secret = newSecret(0)
 	// Saving drops an earlier phone of that name, which the gate must not know by then.
 	if err := c.add(phone); err != nil {
@@ -118,7 +118,7 @@ func (c *Cockpit) Share(ctx context.Context, by api.Asker, request api.ShareRequ
 		return api.Visitor{}, err
 	}
 	// By its ID, so that it never shows a later shell of the same name.
-	link := visitor{Visitor: api.Visitor{ID: api.NewID(), Added: time.Now(), Device: request.Device, Job: shell, By: by, Viewers: viewers}}
+	link := visitor{ID: api.NewID(), Added: time.Now(), Device: request.Device, Job: shell, By: by, Viewers: viewers}
 	token, kept := newSecret(span)
 	link.Secret, link.Expires = kept, kept.Until
 	err = c.add(link)

@@ -244,7 +244,7 @@ func TestCockpitTurnsStrangersAway(t *testing.T) {
 	own.gets("denied", "devices", "", "Origin", "https://example.test")
 	own.gets("denied", "devices", "", "Origin", "")
 	own.gets("denied", "devices", "", "Host", "example.test:7750", "Origin", "https://example.test:7750")
-	for _, op := range strings.Fields("mode.set access.set phone phone.list unpair stop cat write trace events twin.sftp hook.ask") {
+	for op := range strings.FieldsSeq("mode.set access.set phone phone.list unpair stop cat write trace events twin.sftp hook.ask") {
 		own.gets("not offered to phones", op+"?device=desktop", "")
 	}
 

@@ -267,7 +267,7 @@ func (m *machine) view(agent, job string) viewer {
 	client.Agent = agent
 	go func() {
 		defer close(left)
-		_, _ = api.Attach.Stream(ctx, client, api.AttachRequest{JobRequest: api.JobRequest{Job: job}}, api.Streams{
+		_, _ = api.Attach.Stream(ctx, client, api.AttachRequest{Job: job}, api.Streams{
 			Input: reading, Controls: v.controls, Event: api.OnEvent(func(event api.JobEvent) error { v.events <- event; return nil }),
 		})
 	}()

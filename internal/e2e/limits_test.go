@@ -177,7 +177,7 @@ func TestSmallRequestsThatWouldCostMuch(t *testing.T) {
 	to := friend.Client()
 	to.Device = "desktop"
 	deep := api.Raw(strings.Repeat("a/", 530_000))
-	_, err := api.Read.Call(t.Context(), to, api.ReadRequest{PathRequest: api.PathRequest{Path: deep}})
+	_, err := api.Read.Call(t.Context(), to, api.ReadRequest{Path: deep})
 	refused(t, err, "longer than 4096 bytes")
 	_, err = api.CopyHalf.Call(t.Context(), to, api.CopyRequest{Download: true, Sources: make([]api.Raw, 140_000)})
 	refused(t, err, "128 KiB of paths")

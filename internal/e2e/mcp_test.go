@@ -294,7 +294,7 @@ func TestAgentsDay(t *testing.T) {
 
 		var edits []reply
 		claude.call("write_remote_file", arguments{"path": "b.txt", "content": "a b c d e f"}).says("^replaced .*/elsewhere/pkg/b.txt")
-		for _, letter := range strings.Fields("a b c d e f") {
+		for letter := range strings.FieldsSeq("a b c d e f") {
 			edits = append(edits, claude.call("edit_remote_file", arguments{"path": "b.txt", "old_string": letter, "new_string": strings.ToUpper(letter)}))
 		}
 		for _, each := range edits {
@@ -387,7 +387,7 @@ func TestInstallForClients(t *testing.T) {
 	t.Parallel()
 	laptop := newMachine(t, "laptop")
 	laptop.write(".claude.json", `{"theme": "dark"}`)
-	for _, client := range strings.Fields("claude codex cursor vscode gemini") {
+	for client := range strings.FieldsSeq("claude codex cursor vscode gemini") {
 		var installed struct{ Path string }
 		check(t, json.Unmarshal([]byte(laptop.ibeji("mcp", "install", client, "--json").ok()), &installed))
 		settings, err := os.ReadFile(installed.Path)

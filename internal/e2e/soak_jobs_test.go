@@ -71,7 +71,7 @@ func (l *ledger) runOne(context.Context) (failure, wrong error) {
 	if !request.Detach {
 		exit, failure = client.RunThrough(ctx, request, streams)
 	} else if failure = l.detach(request); failure == nil {
-		exit, failure = client.AttachThrough(ctx, api.AttachRequest{JobRequest: api.JobRequest{Job: request.ID}}, streams)
+		exit, failure = client.AttachThrough(ctx, api.AttachRequest{Job: request.ID}, streams)
 	}
 	l.told[request.ID] = failure
 	if gap && l.forgetful && request.Detach {
@@ -125,7 +125,7 @@ func (l *ledger) startLasting(detached bool) (end func()) {
 		l.host.write("end-"+request.ID, "")
 		if detached {
 			following.do(func() (err error) {
-				exit, err = l.caller.Client().AttachThrough(t.Context(), api.AttachRequest{JobRequest: api.JobRequest{Job: request.ID}}, api.Streams{Stdout: &printed})
+				exit, err = l.caller.Client().AttachThrough(t.Context(), api.AttachRequest{Job: request.ID}, api.Streams{Stdout: &printed})
 				return err
 			})
 		}
@@ -141,7 +141,7 @@ func (l *ledger) startLasting(detached bool) (end func()) {
 
 func (l *ledger) audit() (err error) {
 	runs := map[string]int{}
-	for _, id := range strings.Fields(l.host.read("ledger")) {
+	for id := range strings.FieldsSeq(l.host.read("ledger")) {
 		runs[id]++
 	}
 	for id, failure := range l.told {
@@ -149,7 +149,7 @@ func (l *ledger) audit() (err error) {
 			err = errors.Join(err, fmt.Errorf("the job %s ran %d times, and its caller was told %v", id, runs[id], failure))
 		}
 	}
-	for _, lines := range strings.Fields(l.host.read("piped")) {
+	for lines := range strings.FieldsSeq(l.host.read("piped")) {
 		if lines != fmt.Sprint(pipedLines) {
 			err = errors.Join(err, fmt.Errorf("a job on %s was given an end of file after %s lines of %d", l.host.Name, lines, pipedLines))
 		}

@@ -45,7 +45,7 @@ func (h Hook) Serve(ctx context.Context, in io.Reader, out io.Writer) {
 	// A tool's input that is no object is left out, and then nothing is asked.
 	unreadable := json.NewDecoder(io.LimitReader(in, 8*api.MaxMessage)).Decode(&m) != nil
 	h.Client.Via = api.HookVia
-	report := api.AgentReport{AgentCall: api.AgentCall{Session: m.Session}}
+	report := api.AgentReport{Session: m.Session}
 	switch m.Event {
 	case "PermissionRequest":
 		if !unreadable && h.ask(ctx, m, out) {

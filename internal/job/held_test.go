@@ -15,14 +15,14 @@ import (
 
 func TestViewerWhoComesBackToAnEndedShellSeesItsLastScreen(t *testing.T) {
 	dir := t.TempDir()
-	j := newJob(Record{Job: api.Job{Terminal: true, Ended: time.Now(), Exit: &api.Exit{}}}, output{})
+	j := newJob(Record{Terminal: true, Ended: time.Now(), Exit: &api.Exit{}}, output{})
 	j.screen = newScreen(api.Size{Columns: 80, Rows: 24}, func([]byte) {})
 	defer j.screen.close()
 	j.screen.write([]byte("last words"))
 	j.putAway(dir)
 
 	var seen strings.Builder
-	visit := Visit{AttachRequest: api.AttachRequest{From: 5000, Again: true}}
+	visit := Visit{From: 5000, Again: true}
 	_, err := held{dir, filepath.Join(dir, "gone")}.View(t.Context(), visit, api.Streams{Stdout: &seen, Event: func(json.RawMessage) error { return nil }})
 	if err != nil || seen.String() != "last words\r\n" {
 		t.Errorf("it saw %q and %v", &seen, err)

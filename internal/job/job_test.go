@@ -119,7 +119,7 @@ func TestRedrawGivesTheSameScreen(t *testing.T) {
 
 func TestDriverWhoStopsReadingHoldsAJobOnlyBriefly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j := newJob(Record{Job: api.Job{Terminal: true}}, output{})
+		j := newJob(Record{Terminal: true}, output{})
 		driver := j.arrive(Visit{Who: "twin", MayDrive: true}, api.Streams{})
 		j.seat.viewer = driver.id
 		// Other changes, such as watchers coming and going, must not start the wait anew.

@@ -44,7 +44,7 @@ type Keeper struct {
 
 // Start returns a keeper whose own jobs end with ctx. id tells its jobs from another daemon's.
 func Start(ctx context.Context, dir state.Dir, executable, id string, publish func(api.Event)) *Keeper {
-	k := &Keeper{runner: runner{id: id}, ctx: ctx, dir: dir, executable: executable, publish: publish, jobs: map[string]*Job{}}
+	k := &Keeper{id: id, ctx: ctx, dir: dir, executable: executable, publish: publish, jobs: map[string]*Job{}}
 	k.roll = roll(dir.Path("running"))
 	k.roll.endOrphans(&k.workers)
 	k.workers.Go(func() {
@@ -204,7 +204,7 @@ func (k *Keeper) describe(ctx context.Context, id string) (record Record, found 
 		return record, err == nil
 	}
 	if info, missing := os.Stat(k.held(id).dir); missing == nil {
-		return Record{Job: api.Job{ID: id, Started: info.ModTime(), Ended: info.ModTime(), Failure: api.AsError(err)}}, true
+		return Record{ID: id, Started: info.ModTime(), Ended: info.ModTime(), Failure: api.AsError(err)}, true
 	}
 	return record, false
 }

@@ -156,7 +156,7 @@ func (p *plumbing) startGrace() {
 
 // pump copies a job's output to the end, and fails only if sink does.
 func pump(source *os.File, sink io.Writer) error {
-	output := api.Chunks{Source: &outlet{Pipe: host.Pipe{File: source}, backlog: maxBacklog}}
+	output := api.Chunks{Source: &outlet{File: source, backlog: maxBacklog}}
 	defer output.Release()
 	for {
 		data, _ := output.Next()

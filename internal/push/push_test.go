@@ -77,7 +77,7 @@ func TestABrokenURLCausesNoRepeatsAtAnother(t *testing.T) {
 	}
 	queue := make(chan due, 3)
 	for range cap(queue) {
-		queue <- due{Event: api.Event{Kind: api.JobEnded, Job: &api.Job{ID: "one", Exit: &api.Exit{}}}}
+		queue <- due{Kind: api.JobEnded, Job: &api.Job{ID: "one", Exit: &api.Exit{}}}
 	}
 	close(queue)
 	if pusher.sendEach(t.Context(), queue); heard.Load() != 1 {

@@ -15,7 +15,7 @@ import (
 func TestTrashThatFillsFastIsPrunedAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size = trash.MaxBytes / 8
-		s := (&Manager{Options: Options{Dir: state.Dir(t.TempDir())}}).newSpace(Record{ID: "one"})
+		s := (&Manager{Dir: state.Dir(t.TempDir())}).newSpace(Record{ID: "one"})
 		s.ctx, s.stop = context.WithCancel(t.Context())
 		defer s.stop()
 		go s.keepTrashInBounds()

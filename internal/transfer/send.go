@@ -47,7 +47,7 @@ type Sender struct {
 
 // NewSender starts a batch. done counts the bytes that have been dealt with.
 func NewSender(to Outlet, done *atomic.Int64) *Sender {
-	return &Sender{encoder: encoder{to: to, done: done}}
+	return &Sender{to: to, done: done}
 }
 
 // Send sends a small file, and keeps a large one until it is asked for.

@@ -27,7 +27,7 @@ func inCockpit(ctx context.Context, l *lab, command string) (io.ReadWriter, erro
 	if err != nil {
 		return nil, err
 	}
-	request := api.AttachRequest{JobRequest: api.JobRequest{Job: strings.TrimSpace(string(job))}, Size: &api.Size{Columns: columns, Rows: lines}}
+	request := api.AttachRequest{Job: strings.TrimSpace(string(job)), Size: &api.Size{Columns: columns, Rows: lines}}
 	header, _ := api.Attach.Header("", "", request).Frame()
 	_, err = socket.Write(header)
 	person, phone := net.Pipe()

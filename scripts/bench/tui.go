@@ -105,7 +105,7 @@ func tuiFilters(ctx context.Context, l *lab) (result, error) {
 		client.Device = "nowhere"
 		name := func(n int) string { return fmt.Sprintf("missing-%06d", n) }
 		for n := 1; n <= entries && err == nil; n++ {
-			if _, failure := api.Read.Call(ctx, client, api.ReadRequest{PathRequest: api.PathRequest{Path: api.Raw(name(n))}}); failure == nil {
+			if _, failure := api.Read.Call(ctx, client, api.ReadRequest{Path: api.Raw(name(n))}); failure == nil {
 				err = errors.New("a machine that does not exist has answered")
 			} else if n%1000 == 0 || n == entries {
 				err = w.after("", name(n))

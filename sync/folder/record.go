@@ -77,7 +77,7 @@ func (f *Folder) fileRecord(stat *unix.Stat_t, hash plan.Hash, seen time.Time, e
 		exec = stat.Mode&0o100 != 0
 	}
 	return record{
-		Entry:   plan.Entry{Kind: plan.File, Exec: exec, Perm: uint16(stat.Mode & 0o777), Time: stat.Mtim.Nano(), Size: stat.Size, Hash: hash},
+		Kind: plan.File, Exec: exec, Perm: uint16(stat.Mode & 0o777), Time: stat.Mtim.Nano(), Size: stat.Size, Hash: hash,
 		Inode:   stat.Ino,
 		Linked:  stat.Nlink > 1,
 		Changed: stat.Ctim.Nano(),

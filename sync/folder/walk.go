@@ -115,11 +115,11 @@ func (w *walk) fail(path string, err error) {
 		w.see(path, record{})
 		return
 	}
-	w.see(path, record{Entry: plan.Entry{Kind: plan.Unknown, Text: "it cannot be read: " + err.Error()}})
+	w.see(path, record{Kind: plan.Unknown, Text: "it cannot be read: " + err.Error()})
 }
 
 func outOfReach(kind plan.Kind, why string) record {
-	return record{Entry: plan.Entry{Kind: kind, Text: why}}
+	return record{Kind: kind, Text: why}
 }
 
 func (w *walk) visit(in place, name string) {
@@ -150,7 +150,7 @@ func (w *walk) visit(in place, name string) {
 	case kind == plan.Dir && deviceOf(&stat) != w.disk.device:
 		w.see(path, outOfReach(plan.Special, "another file system is mounted there, which sync does not enter"))
 	case kind == plan.Dir:
-		self := record{Entry: plan.Entry{Kind: kind, Perm: uint16(stat.Mode & 0o777)}, Inode: stat.Ino, TwinTracks: twinTracks}
+		self := record{Kind: kind, Perm: uint16(stat.Mode & 0o777), Inode: stat.Ino, TwinTracks: twinTracks}
 		w.descend(in, path, name, stat, self)
 	case kind == plan.Link:
 		w.readLink(in.fd, path, name, twinTracks)
@@ -234,7 +234,7 @@ func (w *walk) enter(outer place, dir, name string, stat *unix.Stat_t, self reco
 	w.watcher.Add(dir, stat.Ino, w.afresh)
 	names, unchanged := w.unchangedNames(stat, w.index[dir])
 	if (!unchanged || slices.Contains(names, ignore.CacheTag)) && isCache(fd) && dir != "" && !outer.scope.AskedFor(dir, true) {
-		w.see(dir, record{Entry: plan.Entry{Kind: plan.Ignored}, Cache: true})
+		w.see(dir, record{Kind: plan.Ignored, Cache: true})
 		return nil
 	}
 	if !unchanged {
@@ -286,5 +286,5 @@ func (w *walk) readLink(dir int, path, name string, twinTracks bool) {
 		w.fail(path, err)
 		return
 	}
-	w.see(path, record{Entry: plan.Entry{Kind: plan.Link, Text: target}, TwinTracks: twinTracks})
+	w.see(path, record{Kind: plan.Link, Text: target, TwinTracks: twinTracks})
 }
