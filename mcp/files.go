@@ -13,14 +13,14 @@ import (
 )
 
 func (s *server) addFileTools() {
-	addTool(s, "list_remote_dir", reads, "List a folder on the twin.", (*call).list)
-	addTool(s, "read_remote_file", reads, "Read a page of a file on the twin, or see a PNG, JPEG, GIF or WebP picture.", (*call).read)
-	addTool(s, "search_remote_files", reads,
+	s.addTool("list_remote_dir", reads, "List a folder on the twin.", (*call).list)
+	s.addTool("read_remote_file", reads, "Read a page of a file on the twin, or see a PNG, JPEG, GIF or WebP picture.", (*call).read)
+	s.addTool("search_remote_files", reads,
 		"Search the files in a folder on the twin, as ripgrep does: hidden, ignored and binary files are passed over.", (*call).search)
-	addTool(s, "write_remote_file", overwrites,
+	s.addTool("write_remote_file", overwrites,
 		"Make or replace a text file on the twin, with its folders. In a space, write the file here instead.", (*call).write)
-	addTool(s, "edit_remote_file", changes, "Replace an exact string in a file on the twin. It has to be there just once, unless replace_all is set.", (*call).edit)
-	addTool(s, "copy_files", changes,
+	s.addTool("edit_remote_file", changes, "Replace an exact string in a file on the twin. It has to be there just once, unless replace_all is set.", (*call).edit)
+	s.addTool("copy_files", changes,
 		"Copy a file or folder of any size to or from the twin, as cp -r does. Private files, such as .env, stay behind.", (*call).copy)
 }
 

@@ -21,19 +21,19 @@ const (
 )
 
 func (s *server) addJobTools() {
-	addTool(s, "run_remote_command", commands,
+	s.addTool("run_remote_command", commands,
 		"Run a shell command line on the twin, in its login environment, and get its exit status and output. It has no input. "+
 			"In a space it first waits for your edits to arrive, and then for its own changes to come back. "+
 			"After 47 s it goes on as a job, and you get the output so far and an ID for read_job: never start it again.",
 		(*call).run)
-	addTool(s, "read_job", reads,
+	s.addTool("read_job", reads,
 		"Wait for a job to end, and get its status and the output that you have not seen. For a shell or a terminal, get its screen as text.",
 		(*call).readJob)
-	addTool(s, "type_into_job", commands,
+	s.addTool("type_into_job", commands,
 		"Type into a shell, or a job started with terminal, and get its screen. It fails while a person has control.",
 		(*call).typeInto)
-	addTool(s, "list_remote_processes", reads, "List the jobs and shells that ibeji runs on the twin, and the last that ended.", (*call).listJobs)
-	addTool(s, "kill_remote_process", overwrites, "Stop a job or shell and all its processes: TERM, and KILL 2 s later.", (*call).kill)
+	s.addTool("list_remote_processes", reads, "List the jobs and shells that ibeji runs on the twin, and the last that ended.", (*call).listJobs)
+	s.addTool("kill_remote_process", overwrites, "Stop a job or shell and all its processes: TERM, and KILL 2 s later.", (*call).kill)
 }
 
 type jobArguments struct {

@@ -13,13 +13,13 @@ import (
 )
 
 func (s *server) addMachineTools() {
-	addTool(s, "list_devices", reads, "See the twin, whether it can be reached, and the spaces that are shared with it.", (*call).listDevices)
-	addTool(s, "device_info", reads, "Get the twin's system, user, home, shell and toolchain versions.", (*call).info)
-	addTool(s, "wait_for_sync", reads,
+	s.addTool("list_devices", reads, "See the twin, whether it can be reached, and the spaces that are shared with it.", (*call).listDevices)
+	s.addTool("device_info", reads, "Get the twin's system, user, home, shell and toolchain versions.", (*call).info)
+	s.addTool("wait_for_sync", reads,
 		"Wait until all that was saved in a space, on either machine, is on both. run_remote_command does so by itself.", (*call).waitForSync)
-	addTool(s, "list_remote_ports", reads, "List the TCP ports that programs listen on, on the twin, and their tunnels.", (*call).listPorts)
-	addTool(s, "open_tunnel", sets, "Bring a port of the twin's to localhost here, until it is closed. The local port may differ.", (*call).tunnel)
-	addTool(s, "check_connectivity", probes,
+	s.addTool("list_remote_ports", reads, "List the TCP ports that programs listen on, on the twin, and their tunnels.", (*call).listPorts)
+	s.addTool("open_tunnel", sets, "Bring a port of the twin's to localhost here, until it is closed. The local port may differ.", (*call).tunnel)
+	s.addTool("check_connectivity", probes,
 		"See whether the twin can reach a URL or host:port: which step fails, the HTTP status and timings, but no body.", (*call).check)
 }
 

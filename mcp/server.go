@@ -87,7 +87,7 @@ type on struct {
 
 func (o on) device() string { return o.Device }
 
-func addTool[Arguments any](s *server, name string, effect effect, description string, do func(*call, context.Context, Arguments) error) {
+func (s *server) addTool[Arguments any](name string, effect effect, description string, do func(*call, context.Context, Arguments) error) {
 	tool := &sdk.Tool{Name: name, Description: description, Annotations: effect.annotations()}
 	sdk.AddTool(s.sdk, tool, func(ctx context.Context, request *sdk.CallToolRequest, arguments Arguments) (result *sdk.CallToolResult, _ any, _ error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, lastMoment, errNoReply)

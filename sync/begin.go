@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"ibeji/internal/api"
-	"ibeji/internal/transfer"
 	"ibeji/sync/folder"
 	"ibeji/sync/plan"
 )
@@ -12,7 +11,7 @@ import (
 // begin builds all three trees afresh, so nothing depends on how the last session ended.
 func (m *master) begin() error {
 	m.wire.Send(message{Hello: &hello{Epoch: m.Folder.Epoch()}})
-	theirs, err := transfer.Await(m.wire, func(m message) *hello { return m.Hello })
+	theirs, err := m.wire.Await(func(m message) *hello { return m.Hello })
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func (m *master) scan(how looks) error {
 			m.absorb(plan.Master, m.Folder.Report())
 		}
 		if ask {
-			news, err := transfer.Await(m.wire, func(m message) *report { return m.Report })
+			news, err := m.wire.Await(func(m message) *report { return m.Report })
 			if err == nil {
 				err = m.hear(news)
 			}
@@ -197,7 +197,7 @@ func (m *master) push(batch folder.Batch) ([]folder.Result, error) {
 			m.trees.SetSide(plan.Master, step.Path, step.To)
 		}
 	}
-	return transfer.Await(m.wire, func(m message) *[]folder.Result {
+	return m.wire.Await(func(m message) *[]folder.Result {
 		if m.Results == nil || len(*m.Results) != len(batch.Steps) {
 			return nil
 		}

@@ -76,7 +76,7 @@ func TestTwinWritesNothingOutsideTheRules(t *testing.T) {
 		}
 	}
 	must(t, x.Flush())
-	results, err := transfer.Await(x, func(m message) *[]folder.Result { return m.Results })
+	results, err := x.Await(func(m message) *[]folder.Result { return m.Results })
 	must(t, err)
 	for i, result := range results[:refused] {
 		if result.Outcome == folder.Done {

@@ -22,7 +22,7 @@ func TestOneMessageCarriesAMillionAndAHalfPaths(t *testing.T) {
 		out := transfer.NewWire[message](t.Context(), new(bytes.Buffer), &stream)
 		out.Send(sent)
 		out.Drain()
-		_, err := transfer.Await(transfer.NewWireWithin[message](t.Context(), &stream, io.Discard, transfer.MaxMessage/scale), func(m message) *message { return &m })
+		_, err := transfer.NewWireWithin[message](t.Context(), &stream, io.Discard, transfer.MaxMessage/scale).Await(func(m message) *message { return &m })
 		return err
 	}
 	var batch folder.Batch

@@ -72,7 +72,7 @@ func (r *replica) run() error {
 }
 
 func (r *replica) begin() error {
-	theirs, err := transfer.Await(r.wire, func(m message) *hello { return m.Hello })
+	theirs, err := r.wire.Await(func(m message) *hello { return m.Hello })
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // act makes a call, and tells of its failure or hands over its reply.
-func act[Request, Reply any](m *model, device string, op api.Op[Request, Reply], request Request, done func(Reply)) {
+func (m *model) act[Request, Reply any](device string, op api.Op[Request, Reply], request Request, done func(Reply)) {
 	client := m.Client
 	client.Device = device
 	m.workers.Go(func() {
@@ -31,9 +31,9 @@ type reader struct {
 }
 
 // read drops a failure, which means that the daemon has gone or the thing has. Either has its own event.
-func read[Request, Reply any](m *model, r *reader, op api.Op[Request, Reply], request Request, take func(Reply)) {
+func (m *model) read[Request, Reply any](r *reader, op api.Op[Request, Reply], request Request, take func(Reply)) {
 	if r.busy {
-		r.again = func() { read(m, r, op, request, take) }
+		r.again = func() { m.read(r, op, request, take) }
 		return
 	}
 	r.busy = true
@@ -52,7 +52,7 @@ func read[Request, Reply any](m *model, r *reader, op api.Op[Request, Reply], re
 }
 
 // follow hands over each event of a call, and then why it ended, unless that is because ctx has.
-func follow[Request, Reply, Event any](ctx context.Context, m *model, device string, op api.Op[Request, Reply], request Request, take func(Event), ended func(error)) {
+func (m *model) follow[Request, Reply, Event any](ctx context.Context, device string, op api.Op[Request, Reply], request Request, take func(Event), ended func(error)) {
 	client := m.Client
 	client.Device = device
 	m.workers.Go(func() {

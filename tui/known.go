@@ -81,30 +81,30 @@ func (m *model) hear(event api.Event) {
 	}
 	if event.Kind == api.Ready {
 		m.lost = nil
-		read(m, &m.readers.self, api.Status, api.None{}, func(self api.Daemon) { m.self = self })
+		m.read(&m.readers.self, api.Status, api.None{}, func(self api.Daemon) { m.self = self })
 		m.trace.load()
 	}
 	if is(api.DevicesChanged) {
-		read(m, &m.readers.devices, api.Devices, api.None{}, m.takeDevices)
+		m.read(&m.readers.devices, api.Devices, api.None{}, m.takeDevices)
 	}
 	if is(api.AccessChanged) {
-		read(m, &m.readers.access, api.GetAccess, api.None{}, func(access api.Access) { m.access = access })
+		m.read(&m.readers.access, api.GetAccess, api.None{}, func(access api.Access) { m.access = access })
 	}
 	if is(api.SpacesChanged) {
-		read(m, &m.readers.spaces, api.Spaces, api.SpacesRequest{}, func(spaces []api.Space) {
+		m.read(&m.readers.spaces, api.Spaces, api.SpacesRequest{}, func(spaces []api.Space) {
 			if m.spaces = spaces; m.onSpaces != nil {
 				m.onSpaces()
 			}
 		})
 	}
 	if is(api.InvitesChanged, api.AccessChanged) {
-		read(m, &m.readers.invites, api.Invites, api.None{}, func(invites []api.Invite) { m.invites = invites })
+		m.read(&m.readers.invites, api.Invites, api.None{}, func(invites []api.Invite) { m.invites = invites })
 	}
 	if is(api.TunnelsChanged) {
-		read(m, &m.readers.tunnels, api.Tunnels, api.None{}, func(tunnels []api.Tunnel) { m.tunnels = tunnels })
+		m.read(&m.readers.tunnels, api.Tunnels, api.None{}, func(tunnels []api.Tunnel) { m.tunnels = tunnels })
 	}
 	if is(api.PromptOpened, api.PromptClosed) {
-		read(m, &m.readers.approvals, api.Approvals, api.None{}, m.takeApprovals)
+		m.read(&m.readers.approvals, api.Approvals, api.None{}, m.takeApprovals)
 	}
 	if event.Entry != nil {
 		m.trace.add(*event.Entry)

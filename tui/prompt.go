@@ -52,7 +52,7 @@ func (m *model) countDown(prompt *dialog) {
 func (m *model) promptFor(approval api.Approval) *dialog {
 	answer := func(keys, label string, choice api.Choice, span time.Duration) binding {
 		return key(keys, label, func() {
-			act(m, "", api.AnswerPrompt, api.AnswerRequest{ID: approval.ID, Choice: choice, For: api.Duration(span)}, func(api.Approval) {
+			m.act("", api.AnswerPrompt, api.AnswerRequest{ID: approval.ID, Choice: choice, For: api.Duration(span)}, func(api.Approval) {
 				if choice == api.Refuse {
 					m.tell("denied: " + approval.Action)
 				} else {

@@ -35,7 +35,7 @@ func download(t *testing.T, home string, entries []entry) error {
 	impostor.Go(func() {
 		conn := NewConn(ctx, upRead, downWrite, "")
 		conn.Send(message{Listing: &listing{Entries: entries}})
-		heard, _ := transfer.Await(conn, func(m message) *verdict { return m.Verdict })
+		heard, _ := conn.Await(func(m message) *verdict { return m.Verdict })
 		sender := transfer.NewSender(conn, new(atomic.Int64))
 		for i, wanted := range heard.Wanted {
 			if wanted && entries[i].Mode.IsRegular() {

@@ -85,7 +85,7 @@ type Plan struct {
 // refusal it still returns the plan so far, whose Private says what the refusal tells of.
 func (e *End) Hear(conn *Conn) (*Plan, error) {
 	p := &Plan{End: e}
-	heard, err := transfer.Await(conn, func(m message) *listing { return m.Listing })
+	heard, err := conn.Await(func(m message) *listing { return m.Listing })
 	if err != nil {
 		return p, err
 	}

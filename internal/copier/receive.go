@@ -147,7 +147,7 @@ func (a *arrival) sayWhatIsWanted(conn *Conn) (same map[int]bool, err error) {
 	if conn.Send(message{Verdict: &say}); len(say.Held) == 0 {
 		return nil, nil
 	}
-	heard, err := transfer.Await(conn, func(m message) *kept { return m.Kept })
+	heard, err := conn.Await(func(m message) *kept { return m.Kept })
 	same = map[int]bool{}
 	for _, i := range heard.Entries {
 		same[i] = true

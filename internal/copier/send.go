@@ -139,11 +139,11 @@ func (s *Sources) Send(conn *Conn) (api.Copied, error) {
 	if err != nil {
 		return api.Copied{}, err
 	}
-	return transfer.Await(conn, func(m message) *api.Copied { return m.Outcome })
+	return conn.Await(func(m message) *api.Copied { return m.Outcome })
 }
 
 func (s *Sources) hearVerdict(conn *Conn, open func(int) (*nofollow.File, error)) (wanted []bool, err error) {
-	heard, err := transfer.Await(conn, func(m message) *verdict { return m.Verdict })
+	heard, err := conn.Await(func(m message) *verdict { return m.Verdict })
 	if err != nil {
 		return nil, err
 	} else if len(heard.Wanted) != len(s.Entries) || !inOrder(heard.Held, len(s.Entries)) {

@@ -75,7 +75,7 @@ func (h held) load() (*Job, error) {
 }
 
 // ask makes a call on the holder. If that has gone, afterwards gets the stored job.
-func ask[Request, Reply any](ctx context.Context, h held, op api.Op[Request, Reply], request Request, streams api.Streams, afterwards func(*Job) (Reply, error)) (reply Reply, err error) {
+func (h held) ask[Request, Reply any](ctx context.Context, op api.Op[Request, Reply], request Request, streams api.Streams, afterwards func(*Job) (Reply, error)) (reply Reply, err error) {
 	conn, missing := net.Dial("unix", h.socket)
 	if errors.Is(missing, syscall.EAGAIN) {
 		// Its queue is full, since it has been stopped for long.
@@ -108,7 +108,7 @@ func ask[Request, Reply any](ctx context.Context, h held, op api.Op[Request, Rep
 func (h held) Describe(ctx context.Context) (Record, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	record, err := ask(ctx, h, describeOp, api.None{}, api.Streams{}, func(j *Job) (Record, error) { return j.Describe(ctx) })
+	record, err := h.ask(ctx, describeOp, api.None{}, api.Streams{}, func(j *Job) (Record, error) { return j.Describe(ctx) })
 	if errors.Is(err, context.DeadlineExceeded) {
 		// A holder that is stopped still has its job.
 		kept, _, err := storeIn(h.dir).Load()
@@ -118,20 +118,20 @@ func (h held) Describe(ctx context.Context) (Record, error) {
 }
 
 func (h held) Obey(ctx context.Context, order Order) (Record, error) {
-	return ask(ctx, h, obeyOp, order, api.Streams{}, func(j *Job) (Record, error) { return j.Obey(ctx, order) })
+	return h.ask(ctx, obeyOp, order, api.Streams{}, func(j *Job) (Record, error) { return j.Obey(ctx, order) })
 }
 
 // await returns once the job has ended.
 func (h held) await(ctx context.Context) (Record, error) {
-	return ask(ctx, h, awaitOp, api.None{}, api.Streams{}, func(j *Job) (Record, error) { return j.Describe(ctx) })
+	return h.ask(ctx, awaitOp, api.None{}, api.Streams{}, func(j *Job) (Record, error) { return j.Describe(ctx) })
 }
 
 func (h held) Look(ctx context.Context, glance Glance) (api.Screen, error) {
-	return ask(ctx, h, lookOp, glance, api.Streams{}, func(j *Job) (api.Screen, error) { return j.Look(ctx, glance) })
+	return h.ask(ctx, lookOp, glance, api.Streams{}, func(j *Job) (api.Screen, error) { return j.Look(ctx, glance) })
 }
 
 func (h held) View(ctx context.Context, visit Visit, streams api.Streams) (api.Exit, error) {
-	return ask(ctx, h, viewOp, visit, streams, func(j *Job) (api.Exit, error) {
+	return h.ask(ctx, viewOp, visit, streams, func(j *Job) (api.Exit, error) {
 		// Only its last screen is stored, in which a place from before the cut means nothing.
 		if visit.Again && j.record.Terminal {
 			visit.From = 0

@@ -104,19 +104,19 @@ type operation struct {
 }
 
 // Gated adds an operation that other machines can ask for, through the gate.
-func Gated[Request, Reply any](t *Table, op api.Op[Request, Reply], plan func(Request) (Plan[Reply], error)) {
-	add(t, gated, op, plan)
+func (t *Table) Gated[Request, Reply any](op api.Op[Request, Reply], plan func(Request) (Plan[Reply], error)) {
+	t.add(gated, op, plan)
 }
 
 // Query adds a local operation that only reports. It is not traced.
-func Query[Request, Reply any](t *Table, op api.Op[Request, Reply], do func(context.Context, Call, Request) (Reply, error)) {
-	add(t, query, op, local(nil, do))
+func (t *Table) Query[Request, Reply any](op api.Op[Request, Reply], do func(context.Context, Call, Request) (Reply, error)) {
+	t.add(query, op, local(nil, do))
 }
 
 // Change adds a local operation that changes something. If the request answers
 // a prompt or widens access, guard says so in words for a prompt; else it gives "".
-func Change[Request, Reply any](t *Table, op api.Op[Request, Reply], guard func(Request) string, do func(context.Context, Call, Request) (Reply, error)) {
-	add(t, change, op, local(guard, do))
+func (t *Table) Change[Request, Reply any](op api.Op[Request, Reply], guard func(Request) string, do func(context.Context, Call, Request) (Reply, error)) {
+	t.add(change, op, local(guard, do))
 }
 
 func local[Request, Reply any](guard func(Request) string, do func(context.Context, Call, Request) (Reply, error)) func(Request) (Plan[Reply], error) {
@@ -130,7 +130,7 @@ func local[Request, Reply any](guard func(Request) string, do func(context.Conte
 	}
 }
 
-func add[Request, Reply any](t *Table, kind kind, op api.Op[Request, Reply], makePlan func(Request) (Plan[Reply], error)) {
+func (t *Table) add[Request, Reply any](kind kind, op api.Op[Request, Reply], makePlan func(Request) (Plan[Reply], error)) {
 	if t.operations == nil {
 		t.operations = map[string]operation{}
 	}

@@ -22,21 +22,21 @@ type Access struct {
 
 // Register adds the operations to a table.
 func (a Access) Register(table *op.Table) {
-	op.Query(table, api.GetAccess, func(context.Context, op.Call, api.None) (api.Access, error) { return a.access(), nil })
-	op.Query(table, api.Approvals, func(context.Context, op.Call, api.None) ([]api.Approval, error) { return a.Gate.Approvals(), nil })
-	op.Query(table, api.FollowApprovals, a.followApprovals)
-	op.Query(table, api.Rules, func(context.Context, op.Call, api.None) ([]api.Rule, error) {
+	table.Query(api.GetAccess, func(context.Context, op.Call, api.None) (api.Access, error) { return a.access(), nil })
+	table.Query(api.Approvals, func(context.Context, op.Call, api.None) ([]api.Approval, error) { return a.Gate.Approvals(), nil })
+	table.Query(api.FollowApprovals, a.followApprovals)
+	table.Query(api.Rules, func(context.Context, op.Call, api.None) ([]api.Rule, error) {
 		return append([]api.Rule{}, a.Gate.Policy().Rules...), nil
 	})
 
-	addEdit(a, table, api.SetMode, "set this machine's mode to", gate.SetMode)
-	addEdit(a, table, api.SetAccess, "set access:", gate.SetGrant)
-	addEdit(a, table, api.RemoveAccess, "remove the limits on", gate.RemoveAccess)
-	addEdit(a, table, api.RevokeRule, "revoke rule", gate.Revoke)
-	addEdit(a, table, api.Pause, "pause agents", func(api.None) gate.Edit { return gate.SetPaused(true) })
-	addEdit(a, table, api.Resume, "resume agents", func(api.None) gate.Edit { return gate.SetPaused(false) })
+	a.addEdit(table, api.SetMode, "set this machine's mode to", gate.SetMode)
+	a.addEdit(table, api.SetAccess, "set access:", gate.SetGrant)
+	a.addEdit(table, api.RemoveAccess, "remove the limits on", gate.RemoveAccess)
+	a.addEdit(table, api.RevokeRule, "revoke rule", gate.Revoke)
+	a.addEdit(table, api.Pause, "pause agents", func(api.None) gate.Edit { return gate.SetPaused(true) })
+	a.addEdit(table, api.Resume, "resume agents", func(api.None) gate.Edit { return gate.SetPaused(false) })
 
-	op.Change(table, api.AnswerPrompt, a.describeAnswer, func(_ context.Context, call op.Call, answer api.AnswerRequest) (api.Approval, error) {
+	table.Change(api.AnswerPrompt, a.describeAnswer, func(_ context.Context, call op.Call, answer api.AnswerRequest) (api.Approval, error) {
 		return a.Gate.Answer(answer, call.Caller)
 	})
 }
@@ -58,7 +58,7 @@ func (a Access) followApprovals(ctx context.Context, call op.Call, _ api.None) (
 func (a Access) access() api.Access { return a.Gate.Policy().Access(time.Now()) }
 
 // addEdit adds an operation that edits the policy. wants starts its prompt.
-func addEdit[Request any](a Access, table *op.Table, operation api.Op[Request, api.Access], wants string, edit func(Request) gate.Edit) {
+func (a Access) addEdit[Request any](table *op.Table, operation api.Op[Request, api.Access], wants string, edit func(Request) gate.Edit) {
 	guard := func(request Request) string {
 		if !a.Gate.Widens(edit(request)) {
 			return ""
@@ -68,7 +68,7 @@ func addEdit[Request any](a Access, table *op.Table, operation api.Op[Request, a
 		}
 		return wants
 	}
-	op.Change(table, operation, guard, func(_ context.Context, _ op.Call, request Request) (api.Access, error) {
+	table.Change(operation, guard, func(_ context.Context, _ op.Call, request Request) (api.Access, error) {
 		err := a.Gate.Change(edit(request))
 		a.Changed()
 		return a.access(), err

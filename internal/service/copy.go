@@ -28,8 +28,8 @@ type Copies struct {
 
 // Register adds the operations to a table.
 func (c Copies) Register(table *op.Table) {
-	op.Change(table, api.Copy, nil, c.copy)
-	op.Gated(table, api.CopyHalf, func(request api.CopyRequest) (op.Plan[api.Copied], error) {
+	table.Change(api.Copy, nil, c.copy)
+	table.Gated(api.CopyHalf, func(request api.CopyRequest) (op.Plan[api.Copied], error) {
 		end := &copier.End{Request: request, Places: c.Places, Tidying: c.Tidying, Guarded: true}
 		if len(text.List(request.Sources, " ")) > api.MaxSources {
 			return op.Plan[api.Copied]{}, api.ErrManySources

@@ -27,15 +27,15 @@ type Daemon struct {
 
 // Register adds the operations to a table.
 func (d Daemon) Register(table *op.Table) {
-	op.Query(table, api.Status, d.status)
-	op.Query(table, api.Events, d.events)
-	op.Query(table, api.Trace, d.trace)
+	table.Query(api.Status, d.status)
+	table.Query(api.Events, d.events)
+	table.Query(api.Trace, d.trace)
 	// The twin would shut itself out of a machine that nobody sits at.
-	op.Change(table, api.Stop, func(api.None) string { return "stop this machine's daemon" }, func(context.Context, op.Call, api.None) (api.None, error) {
+	table.Change(api.Stop, func(api.None) string { return "stop this machine's daemon" }, func(context.Context, op.Call, api.None) (api.None, error) {
 		d.Stop()
 		return api.None{}, nil
 	})
-	op.Change(table, api.HandOver, func(request api.HandOverRequest) string {
+	table.Change(api.HandOver, func(request api.HandOverRequest) string {
 		return "replace this machine's daemon with " + cmp.Or(request.Executable, "another")
 	},
 		func(ctx context.Context, _ op.Call, request api.HandOverRequest) (api.None, error) {

@@ -37,8 +37,8 @@ type Doctor struct {
 
 // Register adds the operations to a table.
 func (d Doctor) Register(table *op.Table) {
-	op.Query(table, api.Diagnose, d.diagnose)
-	op.Gated(table, api.DialBack, func(api.None) (op.Plan[api.Dialled], error) {
+	table.Query(api.Diagnose, d.diagnose)
+	table.Gated(api.DialBack, func(api.None) (op.Plan[api.Dialled], error) {
 		return op.Plan[api.Dialled]{
 			Action: gate.Action{Needs: []api.Capability{api.CanRead}, Standing: true},
 			Do:     func(ctx context.Context, _ op.Call) (api.Dialled, error) { return d.dial(ctx), nil },

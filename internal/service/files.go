@@ -50,21 +50,21 @@ func (f Files) catchUp(ctx context.Context, call op.Call, request api.PathReques
 
 // Register adds the operations to a table.
 func (f Files) Register(table *op.Table) {
-	op.Gated(table, api.List, func(request api.PathRequest) (op.Plan[api.None], error) {
-		return reading(f, "list", request, func(ctx context.Context, call op.Call, at place.Place) (api.None, error) {
+	table.Gated(api.List, func(request api.PathRequest) (op.Plan[api.None], error) {
+		return f.reading("list", request, func(ctx context.Context, call op.Call, at place.Place) (api.None, error) {
 			return api.None{}, f.list(ctx, call, at)
 		})
 	})
-	op.Gated(table, api.Read, func(request api.ReadRequest) (op.Plan[api.Extent], error) {
-		return reading(f, "read", request.PathRequest, func(ctx context.Context, call op.Call, at place.Place) (api.Extent, error) {
+	table.Gated(api.Read, func(request api.ReadRequest) (op.Plan[api.Extent], error) {
+		return f.reading("read", request.PathRequest, func(ctx context.Context, call op.Call, at place.Place) (api.Extent, error) {
 			return f.read(ctx, call, at, request)
 		})
 	})
 	writer := &fileWriter{Files: f}
-	op.Gated(table, api.Write, writer.planWrite)
-	op.Gated(table, api.Edit, writer.planEdit)
-	op.Gated(table, api.Search, f.planSearch)
-	op.Gated(table, api.SFTP, func(api.None) (op.Plan[api.None], error) {
+	table.Gated(api.Write, writer.planWrite)
+	table.Gated(api.Edit, writer.planEdit)
+	table.Gated(api.Search, f.planSearch)
+	table.Gated(api.SFTP, func(api.None) (op.Plan[api.None], error) {
 		action := gate.Action{Needs: []api.Capability{api.CanRead}, Summary: "list and read open files, for as long as an SFTP session lasts"}
 		return op.Plan[api.None]{Action: action, Do: func(ctx context.Context, call op.Call) (api.None, error) {
 			return api.None{}, sftpd.Serve(ctx, call, f.Places)
@@ -95,7 +95,7 @@ func readAction(verb string, withPrivate bool, places ...place.Place) (gate.Acti
 	return action, nil
 }
 
-func reading[Reply any](f Files, verb string, request api.PathRequest, do func(context.Context, op.Call, place.Place) (Reply, error)) (op.Plan[Reply], error) {
+func (f Files) reading[Reply any](verb string, request api.PathRequest, do func(context.Context, op.Call, place.Place) (Reply, error)) (op.Plan[Reply], error) {
 	at := f.Places.Find(string(request.Path))
 	action, err := readAction(verb, false, at)
 	return op.Plan[Reply]{Action: action, Do: func(ctx context.Context, call op.Call) (Reply, error) {

@@ -27,20 +27,20 @@ type Guests struct {
 // Register adds the operations to a table.
 func (g Guests) Register(table *op.Table) {
 	changed := func() { g.Pairing.Publish(api.Event{Kind: api.InvitesChanged}) }
-	op.Query(table, api.Invites, func(context.Context, op.Call, api.None) ([]api.Invite, error) { return g.Invites.List(), nil })
-	op.Change(table, api.MakeInvite, func(request api.InviteRequest) string { return "invite a guest at the level " + request.Describe() },
+	table.Query(api.Invites, func(context.Context, op.Call, api.None) ([]api.Invite, error) { return g.Invites.List(), nil })
+	table.Change(api.MakeInvite, func(request api.InviteRequest) string { return "invite a guest at the level " + request.Describe() },
 		func(_ context.Context, _ op.Call, request api.InviteRequest) (api.Invite, error) {
 			defer changed()
 			invite, err := g.Invites.Make(request)
 			invite.Addresses = g.Addresses()
 			return invite, err
 		})
-	op.Change(table, api.RevokeInvite, nil, func(_ context.Context, _ op.Call, request api.RevokeRequest) (api.Invite, error) {
+	table.Change(api.RevokeInvite, nil, func(_ context.Context, _ op.Call, request api.RevokeRequest) (api.Invite, error) {
 		defer changed()
 		return g.Invites.Revoke(request.ID)
 	})
-	op.Change(table, api.Join, nil, g.join)
-	op.Change(table, api.Leave, nil, func(_ context.Context, _ op.Call, request api.LeaveRequest) (api.None, error) {
+	table.Change(api.Join, nil, g.join)
+	table.Change(api.Leave, nil, func(_ context.Context, _ op.Call, request api.LeaveRequest) (api.None, error) {
 		if err := g.Pairing.Links.Remove(request.Host); err != nil {
 			return api.None{}, err
 		}

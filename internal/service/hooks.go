@@ -23,9 +23,9 @@ type Hooks struct {
 // Register adds the operations to a table.
 func (h *Hooks) Register(table *op.Table) {
 	h.waiting = map[*api.AgentCall]context.CancelCauseFunc{}
-	op.Change(table, api.AskPermission, nil, h.ask)
+	table.Change(api.AskPermission, nil, h.ask)
 	// It comes after each of an agent's tools, and would swamp the trace.
-	op.Query(table, api.ReportAgent, h.report)
+	table.Query(api.ReportAgent, h.report)
 }
 
 func (h *Hooks) ask(ctx context.Context, call op.Call, request api.PermissionRequest) (none api.None, err error) {

@@ -39,7 +39,7 @@ type Info struct {
 
 // Register adds the operation to a table.
 func (i *Info) Register(table *op.Table) {
-	op.Gated(table, api.Info, func(api.None) (op.Plan[api.DeviceInfo], error) {
+	table.Gated(api.Info, func(api.None) (op.Plan[api.DeviceInfo], error) {
 		action := gate.Action{Needs: []api.Capability{api.CanRead}, Summary: "see this machine's system, account and toolchain versions"}
 		return op.Plan[api.DeviceInfo]{Action: action, Do: i.describe}, nil
 	})

@@ -16,17 +16,17 @@ import (
 // registerJobs adds what is done to jobs that have been started. Which capability that
 // needs depends on whose they are, and so is asked once the caller is known.
 func (c Commands) registerJobs(table *op.Table) {
-	op.Gated(table, api.Jobs, onJobs(func(ctx context.Context, call op.Call, request api.JobsRequest) ([]api.Job, error) {
+	table.Gated(api.Jobs, onJobs(func(ctx context.Context, call op.Call, request api.JobsRequest) ([]api.Job, error) {
 		return c.lister(ctx, call, request)()
 	}))
-	op.Gated(table, api.FollowJobs, onJobs(func(ctx context.Context, call op.Call, request api.JobsRequest) (api.None, error) {
+	table.Gated(api.FollowJobs, onJobs(func(ctx context.Context, call op.Call, request api.JobsRequest) (api.None, error) {
 		return follow(ctx, call, c.lister(ctx, call, request))
 	}))
-	op.Gated(table, api.Attach, onJobs(c.attach))
-	op.Gated(table, api.Look, onJobs(c.look))
-	op.Gated(table, api.Kill, onJobs(c.ordering("stop", job.Order{})))
-	op.Gated(table, api.Interrupt, onJobs(c.ordering("interrupt", job.Order{Interrupt: true})))
-	op.Gated(table, api.HandBack, onJobs(c.ordering("hand back", job.Order{HandBack: true})))
+	table.Gated(api.Attach, onJobs(c.attach))
+	table.Gated(api.Look, onJobs(c.look))
+	table.Gated(api.Kill, onJobs(c.ordering("stop", job.Order{})))
+	table.Gated(api.Interrupt, onJobs(c.ordering("interrupt", job.Order{Interrupt: true})))
+	table.Gated(api.HandBack, onJobs(c.ordering("hand back", job.Order{HandBack: true})))
 }
 
 func onJobs[Request, Reply any](do func(context.Context, op.Call, Request) (Reply, error)) func(Request) (op.Plan[Reply], error) {

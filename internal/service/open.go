@@ -29,7 +29,7 @@ type Opener struct {
 }
 
 // Register adds the operation to a table.
-func (o Opener) Register(table *op.Table) { op.Gated(table, api.Open, o.plan) }
+func (o Opener) Register(table *op.Table) { table.Gated(api.Open, o.plan) }
 
 // link is a URL, and the ports of the asker's loopback that it leads to. Zero is none.
 type link struct {

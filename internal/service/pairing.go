@@ -36,11 +36,11 @@ type Pairing struct {
 
 // Register adds the operations to a table.
 func (p *Pairing) Register(table *op.Table) {
-	op.Query(table, api.Devices, p.devices)
-	op.Query(table, api.SSHConfig, p.sshConfig)
-	op.Change(table, api.Pair, func(api.PairRequest) string { return "pair this machine with another" }, p.pair)
+	table.Query(api.Devices, p.devices)
+	table.Query(api.SSHConfig, p.sshConfig)
+	table.Change(api.Pair, func(api.PairRequest) string { return "pair this machine with another" }, p.pair)
 	// Unpairing drops every deny too, and makes room for a new twin.
-	op.Change(table, api.Unpair, func(api.None) string { return "unpair this machine" }, p.unpair)
+	table.Change(api.Unpair, func(api.None) string { return "unpair this machine" }, p.unpair)
 }
 
 // devices lists the twin first.

@@ -17,20 +17,20 @@ type Phones struct {
 
 // Register adds the operations to a table.
 func (p Phones) Register(table *op.Table) {
-	op.Change(table, api.InvitePhone, func(api.None) string { return "pair a phone, which can then answer prompts and open shells here" },
+	table.Change(api.InvitePhone, func(api.None) string { return "pair a phone, which can then answer prompts and open shells here" },
 		func(context.Context, op.Call, api.None) (api.Invitation, error) { return p.Cockpit.Invite() })
-	op.Change(table, api.ShareShell, func(request api.ShareRequest) string {
+	table.Change(api.ShareShell, func(request api.ShareRequest) string {
 		return "make a link that shows the shell " + request.Job + " to whoever has it"
 	},
 		func(ctx context.Context, call op.Call, request api.ShareRequest) (api.Visitor, error) {
 			return p.Cockpit.Share(ctx, call.Caller, request)
 		})
-	op.Query(table, api.Visitors, func(context.Context, op.Call, api.None) ([]api.Visitor, error) { return p.Cockpit.Visitors(), nil })
-	op.Change(table, api.RevokeVisitor, nil, func(_ context.Context, _ op.Call, request api.RevokeRequest) (api.Visitor, error) {
+	table.Query(api.Visitors, func(context.Context, op.Call, api.None) ([]api.Visitor, error) { return p.Cockpit.Visitors(), nil })
+	table.Change(api.RevokeVisitor, nil, func(_ context.Context, _ op.Call, request api.RevokeRequest) (api.Visitor, error) {
 		return p.Cockpit.Revoke(request.ID)
 	})
-	op.Change(table, api.CockpitOff, nil, func(context.Context, op.Call, api.None) (api.None, error) { return api.None{}, p.Cockpit.TurnOff() })
-	op.Change(table, api.TestPush, nil, func(ctx context.Context, _ op.Call, _ api.None) (api.None, error) {
+	table.Change(api.CockpitOff, nil, func(context.Context, op.Call, api.None) (api.None, error) { return api.None{}, p.Cockpit.TurnOff() })
+	table.Change(api.TestPush, nil, func(ctx context.Context, _ op.Call, _ api.None) (api.None, error) {
 		return api.None{}, p.Pusher.Test(ctx)
 	})
 }

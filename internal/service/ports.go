@@ -27,17 +27,17 @@ type Ports struct {
 // Register adds the operations to a table.
 func (p Ports) Register(table *op.Table) {
 	listing := gate.Action{Needs: []api.Capability{api.CanRead}, Summary: "see which programs listen on which ports"}
-	op.Gated(table, api.Ports, func(api.None) (op.Plan[[]api.Listener], error) {
+	table.Gated(api.Ports, func(api.None) (op.Plan[[]api.Listener], error) {
 		return op.Plan[[]api.Listener]{Action: listing, Do: func(ctx context.Context, _ op.Call) ([]api.Listener, error) { return p.Lister.All(ctx) }}, nil
 	})
-	op.Gated(table, api.FollowPorts, func(api.None) (op.Plan[api.None], error) {
+	table.Gated(api.FollowPorts, func(api.None) (op.Plan[api.None], error) {
 		return op.Plan[api.None]{Action: listing, Do: func(ctx context.Context, call op.Call) (api.None, error) {
 			return follow(ctx, call, func() ([]api.Listener, error) { return p.Lister.All(ctx) })
 		}}, nil
 	})
-	op.Gated(table, api.Forward, p.planForward)
-	op.Gated(table, api.Reach, p.planReach)
-	op.Gated(table, api.Check, p.planCheck)
+	table.Gated(api.Forward, p.planForward)
+	table.Gated(api.Reach, p.planReach)
+	table.Gated(api.Check, p.planCheck)
 }
 
 // kindOf says why a listener needs `run` too, if it does.

@@ -40,7 +40,7 @@ type Commands struct {
 
 // Register adds the operations to a table.
 func (c Commands) Register(table *op.Table) {
-	op.Gated(table, api.Run, c.plan)
+	table.Gated(api.Run, c.plan)
 	c.registerJobs(table)
 }
 

@@ -17,27 +17,27 @@ type Spaces struct {
 
 // Register adds the operations to a table.
 func (s Spaces) Register(table *op.Table) {
-	op.Query(table, api.Spaces, s.list)
-	op.Change(table, api.AddSpace, func(request api.AddSpaceRequest) string {
+	table.Query(api.Spaces, s.list)
+	table.Change(api.AddSpace, func(request api.AddSpaceRequest) string {
 		return "add a space, and so read and change all in " + request.Describe()
 	}, s.add)
-	op.Query(table, api.WaitSpace, acting(s, func(ctx context.Context, _ op.Call, one *space.Space) error { return one.Barrier(ctx, space.Wait{}) }))
-	op.Change(table, api.PauseSpace, nil, acting(s, func(_ context.Context, _ op.Call, one *space.Space) error { return one.Pause() }))
-	op.Change(table, api.ResumeSpace, func(request api.SpaceRequest) string { return "resume the space " + request.Name },
+	table.Query(api.WaitSpace, acting(s, func(ctx context.Context, _ op.Call, one *space.Space) error { return one.Barrier(ctx, space.Wait{}) }))
+	table.Change(api.PauseSpace, nil, acting(s, func(_ context.Context, _ op.Call, one *space.Space) error { return one.Pause() }))
+	table.Change(api.ResumeSpace, func(request api.SpaceRequest) string { return "resume the space " + request.Name },
 		acting(s, func(ctx context.Context, call op.Call, one *space.Space) error {
 			return one.Resume(ctx, callerOf(call))
 		}))
-	op.Change(table, api.RemoveSpace, nil, acting(s, func(ctx context.Context, _ op.Call, one *space.Space) error { return one.Remove(ctx) }))
+	table.Change(api.RemoveSpace, nil, acting(s, func(ctx context.Context, _ op.Call, one *space.Space) error { return one.Remove(ctx) }))
 
-	op.Query(table, api.SpaceLog, named(s, func(one *space.Space, _ context.Context, request api.SpaceRequest) ([]api.Activity, error) {
+	table.Query(api.SpaceLog, s.named(func(one *space.Space, _ context.Context, request api.SpaceRequest) ([]api.Activity, error) {
 		return one.Log(request.Last)
 	}))
-	op.Query(table, api.Conflicts, current(s, (*space.Space).Conflicts))
-	op.Query(table, api.Diff, current(s, (*space.Space).Diff))
-	op.Query(table, api.Trash, current(s, (*space.Space).Trash))
-	op.Change(table, api.Promote, nil, named(s, (*space.Space).Promote))
-	op.Change(table, api.Discard, nil, named(s, (*space.Space).Discard))
-	op.Change(table, api.Restore, nil, named(s, (*space.Space).Restore))
+	table.Query(api.Conflicts, s.current((*space.Space).Conflicts))
+	table.Query(api.Diff, s.current((*space.Space).Diff))
+	table.Query(api.Trash, s.current((*space.Space).Trash))
+	table.Change(api.Promote, nil, s.named((*space.Space).Promote))
+	table.Change(api.Discard, nil, s.named((*space.Space).Discard))
+	table.Change(api.Restore, nil, s.named((*space.Space).Restore))
 	s.registerForTwin(table)
 }
 
@@ -46,7 +46,7 @@ type spaceHandler[Reply any] = func(context.Context, op.Call, api.SpaceRequest) 
 func callerOf(call op.Call) space.Caller { return space.Caller{Agent: call.Agent, Notice: call.Notice} }
 
 // named makes a handler of a space's method.
-func named[Reply any](s Spaces, method func(*space.Space, context.Context, api.SpaceRequest) (Reply, error)) spaceHandler[Reply] {
+func (s Spaces) named[Reply any](method func(*space.Space, context.Context, api.SpaceRequest) (Reply, error)) spaceHandler[Reply] {
 	return func(ctx context.Context, _ op.Call, request api.SpaceRequest) (reply Reply, err error) {
 		one, err := s.Manager.Named(request.Name)
 		if err != nil {
@@ -57,8 +57,8 @@ func named[Reply any](s Spaces, method func(*space.Space, context.Context, api.S
 }
 
 // current is named for a report, which should not lag behind a save just made.
-func current[Reply any](s Spaces, method func(*space.Space, api.SpaceRequest) (Reply, error)) spaceHandler[Reply] {
-	return named(s, func(one *space.Space, ctx context.Context, request api.SpaceRequest) (Reply, error) {
+func (s Spaces) current[Reply any](method func(*space.Space, api.SpaceRequest) (Reply, error)) spaceHandler[Reply] {
+	return s.named(func(one *space.Space, ctx context.Context, request api.SpaceRequest) (Reply, error) {
 		one.CatchUp(ctx)
 		return method(one, request)
 	})

@@ -18,15 +18,15 @@ type Tunnels struct {
 
 // Register adds the operations to a table.
 func (t Tunnels) Register(table *op.Table) {
-	op.Query(table, api.Tunnels, func(context.Context, op.Call, api.None) ([]api.Tunnel, error) { return t.Manager.List(), nil })
-	op.Change(table, api.OpenTunnel, nil, func(ctx context.Context, call op.Call, request api.TunnelRequest) (api.Tunnel, error) {
+	table.Query(api.Tunnels, func(context.Context, op.Call, api.None) ([]api.Tunnel, error) { return t.Manager.List(), nil })
+	table.Change(api.OpenTunnel, nil, func(ctx context.Context, call op.Call, request api.TunnelRequest) (api.Tunnel, error) {
 		if err := t.reach(ctx, call, request); err != nil {
 			return api.Tunnel{}, err
 		}
 		return t.Manager.Keep(request, call.Agent)
 	})
-	op.Change(table, api.HoldTunnel, nil, t.hold)
-	op.Change(table, api.CloseTunnel, nil, func(_ context.Context, _ op.Call, request api.TunnelRequest) (api.Tunnel, error) {
+	table.Change(api.HoldTunnel, nil, t.hold)
+	table.Change(api.CloseTunnel, nil, func(_ context.Context, _ op.Call, request api.TunnelRequest) (api.Tunnel, error) {
 		if _, err := t.Links.Resolve(request.Device); err != nil {
 			return api.Tunnel{}, err
 		}

@@ -11,19 +11,19 @@ import (
 
 // registerForTwin adds what the twin's daemon asks of this one about spaces.
 func (s Spaces) registerForTwin(table *op.Table) {
-	op.Gated(table, api.OfferSpace, s.planOffer)
-	forTwin(s, table, api.AskSpace, func(_ context.Context, _ op.Call, one *space.Space) (api.SpaceHalf, error) { return one.Half(), nil })
-	forTwin(s, table, api.ForgetSpace, func(_ context.Context, _ op.Call, one *space.Space) (api.None, error) {
+	table.Gated(api.OfferSpace, s.planOffer)
+	s.forTwin(table, api.AskSpace, func(_ context.Context, _ op.Call, one *space.Space) (api.SpaceHalf, error) { return one.Half(), nil })
+	s.forTwin(table, api.ForgetSpace, func(_ context.Context, _ op.Call, one *space.Space) (api.None, error) {
 		return api.None{}, one.Forget()
 	})
-	forTwin(s, table, api.WakeSpace, func(_ context.Context, _ op.Call, one *space.Space) (api.None, error) {
+	s.forTwin(table, api.WakeSpace, func(_ context.Context, _ op.Call, one *space.Space) (api.None, error) {
 		err := one.Ready()
 		if err == nil {
 			one.Wake()
 		}
 		return api.None{}, err
 	})
-	forTwin(s, table, api.SyncSpace, func(ctx context.Context, call op.Call, one *space.Space) (api.None, error) {
+	s.forTwin(table, api.SyncSpace, func(ctx context.Context, call op.Call, one *space.Space) (api.None, error) {
 		if one.Master || call.Who == "" {
 			return api.None{}, api.Errorf(api.Usage, "only a space's master opens a session").Hintf("sync starts by itself")
 		}
@@ -31,7 +31,7 @@ func (s Spaces) registerForTwin(table *op.Table) {
 	})
 
 	// A person here may have paused it, so to resume is not the twin's by right.
-	op.Gated(table, api.UnhaltSpace, func(ref api.SpaceRef) (op.Plan[api.None], error) {
+	table.Gated(api.UnhaltSpace, func(ref api.SpaceRef) (op.Plan[api.None], error) {
 		action := gate.Action{Needs: []api.Capability{api.CanWrite}, Summary: "resume a space that is paused or halted here"}
 		one, missing := s.Manager.Find(ref)
 		if missing == nil {
@@ -47,8 +47,8 @@ func (s Spaces) registerForTwin(table *op.Table) {
 }
 
 // forTwin adds an operation that having a space entitles the twin to.
-func forTwin[Reply any](s Spaces, table *op.Table, operation api.Op[api.SpaceRef, Reply], do func(context.Context, op.Call, *space.Space) (Reply, error)) {
-	op.Gated(table, operation, func(ref api.SpaceRef) (op.Plan[Reply], error) {
+func (s Spaces) forTwin[Reply any](table *op.Table, operation api.Op[api.SpaceRef, Reply], do func(context.Context, op.Call, *space.Space) (Reply, error)) {
+	table.Gated(operation, func(ref api.SpaceRef) (op.Plan[Reply], error) {
 		return op.Plan[Reply]{Action: space.Use, Do: func(ctx context.Context, call op.Call) (reply Reply, err error) {
 			one, err := s.Manager.Find(ref)
 			if err != nil {

@@ -135,7 +135,7 @@ func (m *Manager) Add(ctx context.Context, caller Caller, request api.AddSpaceRe
 	if err != nil {
 		return nil, err
 	}
-	half, err := ask(ctx, m, caller, api.OfferSpace, api.SpaceOffer{
+	half, err := m.ask(ctx, caller, api.OfferSpace, api.SpaceOffer{
 		SpaceRef: s.ref(), Path: api.Raw(there), OfferedPath: record.Root, Master: request.TwinIsMaster, Mirror: request.Mirror, Existing: request.Existing,
 	})
 	return s, m.confirm(s, half.Path, err)

@@ -45,7 +45,7 @@ func (s *Space) Resume(ctx context.Context, caller Caller) error {
 	}
 	err := s.passBarrier(ctx, Wait{})
 	if api.Is(err, api.Paused) || api.Is(err, api.Halted) {
-		if _, err := ask(ctx, s.manager, caller, api.UnhaltSpace, s.ref()); err != nil {
+		if _, err := s.manager.ask(ctx, caller, api.UnhaltSpace, s.ref()); err != nil {
 			return err
 		}
 		// What else may be wrong shows in the space's state.
@@ -59,7 +59,7 @@ func (s *Space) Remove(ctx context.Context) error {
 	err := s.Forget()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tellTime)
 	defer cancel()
-	_, _ = ask(ctx, s.manager, Caller{}, api.ForgetSpace, s.ref())
+	_, _ = s.manager.ask(ctx, Caller{}, api.ForgetSpace, s.ref())
 	return err
 }
 

@@ -222,7 +222,7 @@ func (m *Manager) twinName() string {
 }
 
 // ask makes a call on the twin, for caller.
-func ask[Request, Reply any](ctx context.Context, m *Manager, caller Caller, op api.Op[Request, Reply], request Request) (reply Reply, err error) {
+func (m *Manager) ask[Request, Reply any](ctx context.Context, caller Caller, op api.Op[Request, Reply], request Request) (reply Reply, err error) {
 	encoded, err := m.Twin.Call(ctx, op.Header(via, caller.Agent, request), api.Streams{Notice: caller.Notice})
 	if err == nil {
 		err = json.Unmarshal(encoded, &reply)

@@ -28,7 +28,7 @@ func (s *Space) twinsHalf(ctx context.Context) api.SpaceHalf {
 	}
 	ctx, cancel := context.WithTimeout(ctx, tellTime)
 	defer cancel()
-	half, _ := ask(ctx, s.manager, Caller{}, api.AskSpace, s.ref())
+	half, _ := s.manager.ask(ctx, Caller{}, api.AskSpace, s.ref())
 	return half
 }
 

@@ -221,7 +221,7 @@ func (s *Space) connect() error {
 
 func (s *Space) awaitMaster() error {
 	if session, _, _ := s.current(); session == nil {
-		if _, err := ask(s.ctx, s.manager, Caller{}, api.WakeSpace, s.ref()); err != nil {
+		if _, err := s.manager.ask(s.ctx, Caller{}, api.WakeSpace, s.ref()); err != nil {
 			return err
 		}
 	}

@@ -141,7 +141,7 @@ func (x *Wire[M]) next() (Packet[M], error) {
 }
 
 // Await returns the field of the next message that pick names.
-func Await[M, T any](x *Wire[M], pick func(M) *T) (T, error) {
+func (x *Wire[M]) Await[T any](pick func(M) *T) (T, error) {
 	packet, err := x.next()
 	if field := pick(packet.Message); err == nil && field != nil {
 		return *field, nil
