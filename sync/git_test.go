@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"ibeji/internal/api"
 )
 
 func (e *end) git(args ...string) string {
@@ -155,4 +157,22 @@ func TestQuickBranchSwitches(t *testing.T) {
 			t.Errorf("a was written to: %s", r.a.git("status", "--porcelain", "--ignored"))
 		}
 	})
+}
+
+func TestSecretThatOnlyOuterRulesIgnoreStaysBehind(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("XDG_CONFIG_HOME", "")
+	r := newRig(t, exactWatcher)
+	r.a.denied.Store(api.CanPrivate, true)
+	r.a.git("init", "-q", "..")
+	must(t, os.MkdirAll(home+"/.config/git", 0o700))
+	must(t, os.WriteFile(home+"/.config/git/ignore", []byte("*.pem\n"), 0o600))
+	r.a.write("../.gitignore=.env\nnotes", ".env=secret", ":tls.pem=secret", "fixture.pem=tracked", "deck.key=plain", "notes=plain")
+	r.a.git("add", "-f", "fixture.pem")
+	r.sync()
+	r.b.holds("deck.key=plain", "fixture.pem=tracked", "notes=plain")
+	r.a.write(".ibejiignore=!.env")
+	r.sync()
+	r.b.holds(".env=secret", ".ibejiignore=!.env", "deck.key=plain", "fixture.pem=tracked", "notes=plain")
 }

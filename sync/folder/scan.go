@@ -28,6 +28,7 @@ func (f *Folder) Scan(exact bool) error {
 	maps.Copy(f.dirty, f.watcher.Take(exact))
 	if exact {
 		maps.Copy(f.dirty, f.census.unknown)
+		f.resumePostponed()
 	}
 	root, err := f.openRoot()
 	if err != nil {
@@ -40,8 +41,11 @@ func (f *Folder) Scan(exact bool) error {
 	// What git tracks can be known only once the rules are, and then changes the verdicts.
 	// Each depth of ignored submodules takes one more look.
 	for range maxLooks {
-		if err := f.look(root); err != nil {
+		if err := f.look(root, exact); err != nil {
 			return err
+		}
+		if time.Since(f.postponed.lastArrival) > lullTime {
+			f.resumePostponed()
 		}
 		stamps := maps.Clone(f.rules.repositories)
 		f.rules.rejudge = f.refreshTracked()
@@ -77,8 +81,8 @@ func (f *Folder) Skim(on bool) (unread bool) {
 }
 
 // look walks the dirty paths. What it finds counts only if the root is still whole.
-func (f *Folder) look(root int) error {
-	w := &walk{Folder: f, root: root, afresh: len(f.dirty) > 0, began: time.Now(), listed: map[uint64]listing{}}
+func (f *Folder) look(root int, exact bool) error {
+	w := &walk{Folder: f, root: root, exact: exact, afresh: len(f.dirty) > 0, began: time.Now(), listed: map[uint64]listing{}}
 	starts := map[string]bool{}
 	for path := range f.dirty {
 		if changesRules(path) {
@@ -116,6 +120,7 @@ func (f *Folder) look(root int) error {
 		return err
 	}
 	f.dirty, f.restless = map[string]bool{}, map[string]bool{}
+	f.noteArrivals(w.found)
 	for _, each := range w.found {
 		f.note(each.Path, each.Record)
 	}

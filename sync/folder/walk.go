@@ -27,6 +27,8 @@ const maxCaught = 64
 type walk struct {
 	*Folder
 	root int
+	// exact is set if no change may be left for later.
+	exact bool
 	// afresh is set if folders may have been renamed or replaced since they were watched.
 	afresh  bool
 	began   time.Time
@@ -35,6 +37,10 @@ type walk struct {
 	hashed  atomic.Int64
 	// savesDue is when the walk stops waiting for files of rules to come back.
 	savesDue func() time.Time
+
+	gitMu sync.Mutex
+	// gitTracks has the files of each repository that has been asked, in order.
+	gitTracks map[ignore.Repository][]string
 
 	foundMu sync.Mutex
 	// found has each folder before its content.
@@ -55,7 +61,7 @@ type place struct {
 }
 
 func (w *walk) run(starts []string) error {
-	w.slots = make(chan struct{}, runtime.GOMAXPROCS(0))
+	w.slots, w.gitTracks = make(chan struct{}, runtime.GOMAXPROCS(0)), map[ignore.Repository][]string{}
 	w.savesDue = sync.OnceValue(func() time.Time { return time.Now().Add(saveTime) })
 	defer w.workers.Wait()
 	if starts[0] == "" {
@@ -154,8 +160,9 @@ func (w *walk) visit(in place, name string) {
 		w.descend(in, path, name, stat, self)
 	case kind == plan.Link:
 		w.readLink(in.fd, path, name, twinTracks)
-	case !known && w.withholds(path, was, in.wasIgnored && (in.lapsed || w.rules.fromTwin), twinTracks):
+	case !known && w.withholds(path, in.wasIgnored && (in.lapsed || w.rules.fromTwin), twinTracks):
 		w.see(path, outOfReach(plan.Ignored, withheld))
+	case was.Kind == plan.Absent && w.postpones(path, name):
 	default:
 		now, err := w.file(in.fd, path, &stat, was)
 		if now.TwinTracks = twinTracks; err != nil {

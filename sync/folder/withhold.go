@@ -7,21 +7,39 @@ import (
 
 	"ibeji/internal/api"
 	"ibeji/internal/paths"
+	"ibeji/sync/ignore"
 	"ibeji/sync/plan"
 )
 
-// withheld is the note on a secret that only the twin's rules, or the lack of any, would let out.
-const withheld = "it is named like a secret and was ignored, so neither the twin's rules nor a missing file of rules can share it; a ! line in an .ibejiignore saved here can"
+// withheld is the note on a secret that stays here although the space's rules would let it out.
+const withheld = "it is named like a secret and has been ignored, by sync or by git, so only a ! line in an .ibejiignore saved here can share it"
 
 // withholds reports whether a file that the rules admit must stay here after all.
 // uncovered is set if it was ignored until now, and no rule that was saved here has changed that.
-func (f *Folder) withholds(path string, was record, uncovered, twinTracks bool) bool {
+func (w *walk) withholds(path string, uncovered, twinTracks bool) bool {
 	_, name := plan.Split(plan.Unmarked(path))
-	exposed := slices.Contains(f.kept.Withheld, name) || uncovered || twinTracks
-	if !exposed || was.Kind == plan.File || !paths.IsSecret(name) || f.rules.own[path] || f.Allows(api.CanPrivate) {
+	if !paths.IsSecret(name) || w.rules.own[path] || w.Allows(api.CanPrivate) || w.ownRuleAsksFor(path) {
 		return false
 	}
-	return !f.ownRuleAsksFor(path)
+	return slices.Contains(w.kept.Withheld, name) || uncovered || twinTracks || w.gitIgnores(path)
+}
+
+// gitIgnores finds the rules that do not apply in a space: those above its root, and the user's global ones.
+func (w *walk) gitIgnores(path string) bool {
+	repository, inner, found := ignore.Enclosing(filepath.Join(w.Root, path))
+	if !found {
+		return false
+	}
+	// A repository may track hundreds of keys for its tests, and git is not run for each.
+	w.gitMu.Lock()
+	defer w.gitMu.Unlock()
+	tracked, listed := w.gitTracks[repository]
+	if !listed {
+		tracked, _ = repository.Tracked()
+		w.gitTracks[repository] = tracked
+	}
+	_, isTracked := slices.BinarySearch(tracked, inner)
+	return !isTracked && repository.Ignores(inner)
 }
 
 // rememberWithheld stores the names that a walk has withheld.

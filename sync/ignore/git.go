@@ -19,6 +19,17 @@ const gitTime = time.Minute
 // Repository is a folder that holds a .git.
 type Repository string
 
+// Enclosing returns the nearest repository that holds a file, and the file's path in it.
+func Enclosing(file string) (_ Repository, inner string, found bool) {
+	for dir := file; dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		if _, missing := os.Lstat(filepath.Join(dir, ".git")); missing == nil {
+			return Repository(dir), strings.TrimPrefix(file[len(dir):], "/"), true
+		}
+	}
+	return "", "", false
+}
+
 // gitDir follows the pointer that a worktree or submodule has in place of a folder.
 func (r Repository) gitDir() string {
 	dir := filepath.Join(string(r), ".git")
@@ -54,7 +65,10 @@ func (r Repository) git(args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), gitTime)
 	defer cancel()
 	git := exec.CommandContext(ctx, program, append([]string{"--git-dir", r.gitDir(), "--work-tree", string(r), "-c", "core.fsmonitor=false"}, args...)...)
-	git.Dir, git.Env = string(r), []string{"PATH=" + os.Getenv("PATH"), "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1"}
+	git.Dir, git.Env = string(r), []string{"GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1"}
+	for _, name := range []string{"PATH", "HOME", "XDG_CONFIG_HOME"} {
+		git.Env = append(git.Env, name+"="+os.Getenv(name))
+	}
 	output, err := git.Output()
 	return string(output), err
 }
@@ -76,6 +90,13 @@ func (r Repository) Tracked() ([]string, error) {
 	}
 	listing, err := r.git("ls-files", "-z", "--cached")
 	return strings.FieldsFunc(listing, func(r rune) bool { return r == 0 }), err
+}
+
+// Ignores goes by all of git's rules, the user's global ones among them.
+func (r Repository) Ignores(path string) bool {
+	// After "./", a name that starts with a colon is no pathspec.
+	_, err := r.git("check-ignore", "--quiet", "--", "./"+path)
+	return err == nil
 }
 
 // Exclude returns the repository's private rules.
