@@ -6,10 +6,10 @@ ignore node_modules
 
 require (
 	charm.land/bubbletea/v2 v2.4.2
+	charm.land/cvt v1.0.0
 	github.com/bmatcuk/doublestar/v4 v4.10.9
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/charmbracelet/x/ansi v0.12.4
-	github.com/charmbracelet/x/vt v0.1.2
 	github.com/chromedp/cdproto v0.162.8
 	github.com/chromedp/chromedp v0.25.0
 	github.com/coder/websocket v1.8.17

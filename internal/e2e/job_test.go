@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/charmbracelet/x/vt"
+	"charm.land/cvt"
 	"github.com/creack/pty"
 
 	"ibeji/internal/api"
@@ -41,7 +41,7 @@ func (m *machine) job(name string) api.Job {
 
 // screen returns what a terminal would show of all that a process has printed.
 func (p *process) screen() string {
-	terminal := vt.NewEmulator(80, 24)
+	terminal := cvt.NewEmulator(80, 24)
 	go io.Copy(io.Discard, terminal) //nolint:errcheck // It only drains the replies to queries.
 	defer terminal.InputPipe().(io.Closer).Close()
 	_, _ = terminal.WriteString(p.stdout.String())

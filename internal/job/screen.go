@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"charm.land/cvt"
 	"github.com/charmbracelet/x/ansi"
-	"github.com/charmbracelet/x/vt"
 
 	"ibeji/internal/api"
 )
@@ -27,7 +27,7 @@ var passedModes = []ansi.DECMode{1, 7, 66, 1000, 1002, 1003, 1004, 1006, 2004}
 // screen is what a terminal would show, so that a viewer can be given that and not how
 // it came about. Its job's lock guards it.
 type screen struct {
-	emulator *vt.Emulator
+	emulator *cvt.Emulator
 	modes    map[ansi.DECMode]bool
 	// margins has the last sequence that set the scrolling region, which the emulator does not
 	// tell. The key says whether that was on the alternate screen.
@@ -41,7 +41,7 @@ type screen struct {
 
 // newScreen gives answer the emulator's replies to a program's queries. It must not wait.
 func newScreen(size api.Size, answer func([]byte)) *screen {
-	s := &screen{emulator: vt.NewEmulator(fit(size.Columns), fit(size.Rows)), modes: map[ansi.DECMode]bool{}, margins: map[bool]string{}, skimmer: newSkimmer()}
+	s := &screen{emulator: cvt.NewEmulator(fit(size.Columns), fit(size.Rows)), modes: map[ansi.DECMode]bool{}, margins: map[bool]string{}, skimmer: newSkimmer()}
 	s.emulator.SetScrollbackSize(1)
 	note := func(on bool) func(ansi.Mode) {
 		return func(mode ansi.Mode) {
@@ -51,15 +51,10 @@ func newScreen(size api.Size, answer func([]byte)) *screen {
 			}
 		}
 	}
-	s.emulator.SetCallbacks(vt.Callbacks{EnableMode: note(true), DisableMode: note(false)})
+	s.emulator.SetCallbacks(cvt.Callbacks{EnableMode: note(true), DisableMode: note(false)})
 	s.emulator.RegisterCsiHandler('r', func(params ansi.Params) bool {
 		top, _, _ := params.Param(0, 1)
 		bottom, _, _ := params.Param(1, s.emulator.Height())
-		if bottom > s.emulator.Height() {
-			// The emulator would scroll rows that it does not have.
-			_, _ = s.emulator.WriteString(ansi.SetTopBottomMargins(top, s.emulator.Height()))
-			return true
-		}
 		s.margins[s.emulator.IsAltScreen()] = ansi.SetTopBottomMargins(top, bottom)
 		if top <= 1 && (bottom == 0 || bottom >= s.emulator.Height()) {
 			delete(s.margins, s.emulator.IsAltScreen())
@@ -127,7 +122,7 @@ func (s *screen) write(data []byte) {
 }
 
 // current returns the emulator, once it is up to date.
-func (s *screen) current() *vt.Emulator {
+func (s *screen) current() *cvt.Emulator {
 	plain := s.undrawn
 	if s.undrawn = s.undrawn[:0]; s.margins[s.emulator.IsAltScreen()] == "" && !s.hasSideMargins {
 		plain = skim(plain, s.emulator.Height())

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/charmbracelet/x/vt"
+	"charm.land/cvt"
 	"pgregory.net/rapid"
 
 	"ibeji/internal/api"
@@ -17,7 +17,7 @@ func TestSkimmingLeavesTheSameScreen(t *testing.T) {
 	other := []string{"\x1b[H", "\x1b[4;3H", "\x1b[2A", "\x1b[1;2r", "\x1b[2;4r", "\x1b[r", "\x1b[?1049h", "\x1b[?1049l", "\x1b[?7l", "\x1b[?69h\x1b[2;5s", "\x1b(0", "\x1b7", "\x1b8", "\x1bc", "\x1b]0;title\a"}
 	rapid.Check(t, func(t *rapid.T) {
 		size := api.Size{Columns: 12, Rows: uint16(rapid.IntRange(4, 6).Draw(t, "rows"))}
-		skimming, whole := newScreen(size, func([]byte) {}), vt.NewEmulator(int(size.Columns), int(size.Rows))
+		skimming, whole := newScreen(size, func([]byte) {}), cvt.NewEmulator(int(size.Columns), int(size.Rows))
 		defer skimming.close()
 		for range rapid.IntRange(1, 4).Draw(t, "floods") {
 			output := strings.Join(rapid.SliceOfN(rapid.SampledFrom(other), 0, 2).Draw(t, "other"), "") + strings.Join(rapid.SliceOfN(rapid.SampledFrom(plain), 40, 120).Draw(t, "plain"), "")

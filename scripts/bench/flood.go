@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/vt"
+	"charm.land/cvt"
 
 	"ibeji/internal/api"
 )
@@ -63,7 +63,7 @@ func (f flood) through(terminal io.ReadWriter, ending string) trial {
 		fmt.Fprint(terminal, mark+"\r")
 		last, err := readUntil(terminal, mark)
 		took := time.Since(began)
-		screen := vt.NewEmulator(columns, lines)
+		screen := cvt.NewEmulator(columns, lines)
 		defer screen.Close()
 		if _, _ = screen.Write(last); err == nil && !strings.Contains(screen.String(), ending+mark) {
 			err = fmt.Errorf("the flood left this screen:\n%s", screen)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/vt"
+	"charm.land/cvt"
 
 	"ibeji/internal/api"
 	"ibeji/internal/trace"
@@ -24,7 +24,7 @@ const (
 // window is the TUI, and what it has drawn.
 type window struct {
 	terminal *os.File
-	screen   *vt.Emulator
+	screen   *cvt.Emulator
 }
 
 // openTrace starts the TUI, and goes to its trace.
@@ -33,7 +33,7 @@ func (l *lab) openTrace(ctx context.Context) (window, error) {
 	if err != nil {
 		return window{}, err
 	}
-	w := window{terminal, vt.NewEmulator(columns, lines)}
+	w := window{terminal, cvt.NewEmulator(columns, lines)}
 	// These are the answers to its queries. Closing the emulator ends them.
 	go func() { _, _ = io.Copy(terminal, w.screen) }()
 	l.afterwards(func() { w.screen.Close() })
