@@ -66,6 +66,9 @@ func (c *call) copy(ctx context.Context, arguments copyArguments) error {
 	if err := api.OneOf("direction", arguments.Direction, []string{"upload", "download"}); err != nil {
 		return err
 	}
+	if arguments.LocalPath == "" || arguments.RemotePath == "" {
+		return api.Errorf(api.Usage, "a copy needs both local_path and remote_path").Hintf("For the working folder, give \".\".")
+	}
 	there, err := c.remote(ctx, arguments.RemotePath)
 	if err != nil {
 		return err

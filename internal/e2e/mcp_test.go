@@ -306,6 +306,7 @@ func TestAgentsDay(t *testing.T) {
 		laptop.write("data/.env", "secret")
 		laptop.write("data/set", "1")
 		claude.call("copy_files", arguments{"direction": "upload", "local_path": "../../data", "remote_path": "~"}).says(`(?s)^copied 1 file.*left behind: .*\.env`)
+		claude.call("copy_files", arguments{"direction": "upload", "local_path": "", "remote_path": "~"}).fails(api.Usage, "needs both")
 		claude.call("copy_files", arguments{"direction": "download", "local_path": "~/back", "remote_path": "~/data/set"}).says("^copied 1 file")
 		laptop.holds("back", "1")
 
