@@ -27,6 +27,13 @@ build "$work/ibeji" CGO_ENABLED=0
 cp -R README.md LICENSE docs "$share/doc/ibeji"
 # install.sh makes a build for one machine, which may lack Node.js and so the web app.
 cp internal/cockpit/web/node_modules/@xterm/xterm/LICENSE "$share/doc/ibeji/LICENSE.xterm.js" 2>/dev/null || true
+# Most of the libraries' licences ask to go along with a binary.
+for os in linux darwin; do
+	GOOS=$os CGO_ENABLED=1 go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' .
+done | sort -u | while read -r module folder; do
+	printf '\n== %s\n\n' "$module"
+	find "$folder" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -exec cat {} +
+done >"$share/doc/ibeji/LICENSE.libraries"
 
 package_deb() {
 	root=$work/deb-$2

@@ -66,6 +66,7 @@ func TestDistFromAnArchive(t *testing.T) {
 		user.command("dpkg-deb", "-x", dist+"/ibeji_1.2.3_"+runtime.GOARCH+".deb", "deb").ok()
 		user.command("deb/usr/bin/ibeji", "--version").prints("ibeji version 1.2.3\n")
 		user.sh(`bash -c '. deb/usr/share/bash-completion/completions/ibeji; complete -p ibeji'`).ok()
+		user.sh("grep -A 3 -e '== golang.org/x/crypto' deb/usr/share/doc/ibeji/LICENSE.libraries").exits(0).shows("Copyright")
 		manual := user.sh("gzip -dc deb/usr/share/man/man1/ibeji.1.gz | groff -man -Tascii -P-cbou -wall")
 		if page := manual.ok(); manual.stderr.String() != "" || !strings.Contains(page, "--after-sync") {
 			t.Error(manual.printed())
