@@ -89,7 +89,7 @@ func TestTrackedFilesSyncBothWays(t *testing.T) {
 }
 
 func TestLastTrackedFileOfAnIgnoredFolderIsDeleted(t *testing.T) {
-	bothWays(t, func(t *testing.T, r *rig) {
+	bothWays(t, func(_ *testing.T, r *rig) {
 		r.a.git("init", "-q")
 		r.a.write(".gitignore=dist/", "dist/sub/kept=", "dist/junk=")
 		r.a.git("add", "-f", "dist/sub/kept")

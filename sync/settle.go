@@ -89,7 +89,7 @@ func beginFlush(f *folder.Folder, batch uint64, base []plan.Change) flushing {
 // abandon leaves an unfinished settlement to the next session.
 func (f *flushing) abandon() {
 	if f.done != nil {
-		<-f.done
+		<-f.done //nolint:errcheck // However it went, the next session flushes again.
 	}
 	if f.Settlement != nil {
 		f.Abandon()

@@ -25,7 +25,7 @@ func newConflictsView(m *model, space api.Space) *conflictsView {
 }
 
 func (v *conflictsView) refresh() {
-	v.model.read(&v.lister, api.Conflicts, api.SpaceRequest{Name: v.space.Name}, func(conflicts []api.Conflict) {
+	v.read(&v.lister, api.Conflicts, api.SpaceRequest{Name: v.space.Name}, func(conflicts []api.Conflict) {
 		v.list.set(conflicts)
 		v.compare()
 	})
@@ -37,7 +37,7 @@ func (v *conflictsView) request(conflict api.Conflict) api.SpaceRequest {
 
 func (v *conflictsView) compare() {
 	if picked, some := v.list.picked(); some {
-		v.model.read(&v.differ, api.Diff, v.request(picked), func(diffs []api.Conflict) {
+		v.read(&v.differ, api.Diff, v.request(picked), func(diffs []api.Conflict) {
 			if len(diffs) > 0 && diffs[0] != v.diffed {
 				v.diffed, v.diff = diffs[0], scroller{}
 			}
@@ -53,7 +53,7 @@ func (v *conflictsView) keys() []binding {
 	settle := func(verb string, op api.Op[api.SpaceRequest, []api.Conflict], outcome string) func() {
 		return func() {
 			v.confirm(verb+" "+string(picked.Copy)+"?", outcome+" The other version goes to the trash.", strings.ToLower(verb), func() {
-				v.model.act("", op, v.request(picked), func([]api.Conflict) { v.tell("settled " + string(picked.Path)) })
+				v.act("", op, v.request(picked), func([]api.Conflict) { v.tell("settled " + string(picked.Path)) })
 			})
 		}
 	}

@@ -50,10 +50,10 @@ func (v *devicesView) keys() []binding {
 			key("enter space", "change", func() { v.changeGrant(grid[v.column][v.row.at]) }))
 	}
 	pause := key("p", "pause agents", func() {
-		v.confirm("Pause agents?", "All that agents do on this machine stops at once, their jobs too.", "pause", func() { v.model.act("", api.Pause, api.None{}, nil) })
+		v.confirm("Pause agents?", "All that agents do on this machine stops at once, their jobs too.", "pause", func() { v.act("", api.Pause, api.None{}, nil) })
 	})
 	if v.access.Paused {
-		pause = key("p", "resume agents", func() { v.model.act("", api.Resume, api.None{}, nil) })
+		pause = key("p", "resume agents", func() { v.act("", api.Resume, api.None{}, nil) })
 	}
 	return append(keys, v.runKey(), key("m", "mode", func() {
 		d := v.modeDialog(v.twin.Name, func() {})
@@ -65,7 +65,7 @@ func (v *devicesView) keys() []binding {
 }
 
 func (v *devicesView) unpair() {
-	v.model.act("", api.Unpair, api.None{}, func(former api.Unpaired) {
+	v.act("", api.Unpair, api.None{}, func(former api.Unpaired) {
 		if !former.Told {
 			v.open(&dialog{
 				title: "Unpaired from " + former.Name, lasting: true,
@@ -97,7 +97,7 @@ func (v *devicesView) changeGrant(grant api.Grant) {
 	set := func(level api.Level) func() {
 		return func() {
 			grant.Level = level
-			v.model.act("", api.SetAccess, grant, func(access api.Access) {
+			v.act("", api.SetAccess, grant, func(access api.Access) {
 				if !slices.Contains(access.Grants, grant) {
 					v.tell(string(grant.Who) + " gets no more than its machine does")
 				}
@@ -121,7 +121,7 @@ func (v *devicesView) addAgent() {
 			// To set it to ask could lift a deny.
 			v.tell(string(agent) + " has a column already")
 		} else {
-			v.model.act("", api.SetAccess, api.Grant{Who: agent, Capability: api.CanRun, Level: api.Ask}, nil)
+			v.act("", api.SetAccess, api.Grant{Who: agent, Capability: api.CanRun, Level: api.Ask}, nil)
 		}
 	})
 }

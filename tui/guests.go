@@ -35,7 +35,7 @@ func (v *guestsView) keys() (keys []binding) {
 		if keys = v.list.keys(); !invite.Over(time.Now()) {
 			keys = append(keys, key("x", "revoke", func() {
 				v.confirm("Revoke "+invite.Describe()+"?", "Its code stops working, and its guest's connections and jobs end at once.", "revoke", func() {
-					v.model.act("", api.RevokeInvite, api.RevokeRequest{ID: invite.ID}, nil)
+					v.act("", api.RevokeInvite, api.RevokeRequest{ID: invite.ID}, nil)
 				})
 			}))
 		}
@@ -52,7 +52,7 @@ func (v *guestsView) invite() {
 	}}
 	for _, level := range api.GuestLevels {
 		d.grants = append(d.grants, key(string(level[:1]), string(level), func() {
-			v.model.act("", api.MakeInvite, api.InviteRequest{Level: level, For: api.Duration(time.Hour)}, func(made api.Invite) {
+			v.act("", api.MakeInvite, api.InviteRequest{Level: level, For: api.Duration(time.Hour)}, func(made api.Invite) {
 				v.open(&dialog{
 					title: "On their machine", lasting: true,
 					body:    saying(made.JoinCommand(), "", "It works once, and is not shown again."),

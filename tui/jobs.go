@@ -35,7 +35,7 @@ func (v *jobsView) title() string { return "Jobs" }
 func (v *jobsView) enter(ctx context.Context) {
 	v.byDevice, v.unseen = map[string][]api.Job{}, nil
 	for _, device := range []string{v.twin.Name, v.self.Name} {
-		v.model.follow(ctx, device, api.FollowJobs, api.JobsRequest{}, func(jobs []api.Job) { v.take(device, jobs) }, func(err error) {
+		v.follow(ctx, device, api.FollowJobs, api.JobsRequest{}, func(jobs []api.Job) { v.take(device, jobs) }, func(err error) {
 			v.unseen = err
 			v.take(device, nil)
 		})
@@ -79,7 +79,7 @@ func (v *jobsView) keys() (keys []binding) {
 		if job.Running() {
 			keys = append(keys, key("w", "watch", func() { v.handOver(pause, "attach", job.device, job.ID, "--watch") }), key("x", "kill", func() {
 				v.confirm("Kill "+job.ID+" on "+job.device+"?", job.Command, "kill", func() {
-					v.model.act(job.device, api.Kill, api.JobRequest{Job: job.ID}, func(ended api.Job) { v.tell(ended.ID + " has ended: " + ended.Describe()) })
+					v.act(job.device, api.Kill, api.JobRequest{Job: job.ID}, func(ended api.Job) { v.tell(ended.ID + " has ended: " + ended.Describe()) })
 				})
 			}))
 		}

@@ -33,7 +33,7 @@ func (v *portsView) title() string { return "Ports" }
 
 func (v *portsView) enter(ctx context.Context) {
 	v.listeners, v.unseen = nil, nil
-	v.model.follow(ctx, "", api.FollowPorts, api.None{}, func(listeners []api.Listener) { v.listeners = listeners }, func(err error) { v.listeners, v.unseen = nil, err })
+	v.follow(ctx, "", api.FollowPorts, api.None{}, func(listeners []api.Listener) { v.listeners = listeners }, func(err error) { v.listeners, v.unseen = nil, err })
 }
 
 func (v *portsView) refresh() {
@@ -56,14 +56,14 @@ func joinPorts(listeners []api.Listener, tunnels []api.Tunnel) (ports []port) {
 }
 
 func (v *portsView) openTunnel(number uint16) {
-	v.model.act("", api.OpenTunnel, api.TunnelRequest{Port: number}, func(tunnel api.Tunnel) { v.tell(tunnel.Describe()) })
+	v.act("", api.OpenTunnel, api.TunnelRequest{Port: number}, func(tunnel api.Tunnel) { v.tell(tunnel.Describe()) })
 }
 
 func (v *portsView) keys() (keys []binding) {
 	v.refresh()
 	if picked, some := v.list.picked(); some && picked.tunnel != nil && picked.tunnel.Kept {
 		keys = append(v.list.keys(), key("enter space", "close its tunnel", func() {
-			v.model.act("", api.CloseTunnel, api.TunnelRequest{Port: picked.Port}, func(tunnel api.Tunnel) { v.tell("closed " + tunnel.Describe()) })
+			v.act("", api.CloseTunnel, api.TunnelRequest{Port: picked.Port}, func(tunnel api.Tunnel) { v.tell("closed " + tunnel.Describe()) })
 		}))
 	} else if some {
 		keys = append(v.list.keys(), key("enter space", "open a tunnel", func() { v.openTunnel(picked.Port) }))

@@ -49,7 +49,7 @@ func (v *spacesView) refresh() {
 		v.conflicts.refresh()
 	}
 	if some {
-		v.model.read(&v.feeder, api.SpaceLog, api.SpaceRequest{Name: space.Name, Last: feedLength}, func(feed []api.Activity) { v.feed, v.fed = feed, space.Name })
+		v.read(&v.feeder, api.SpaceLog, api.SpaceRequest{Name: space.Name, Last: feedLength}, func(feed []api.Activity) { v.feed, v.fed = feed, space.Name })
 	}
 }
 
@@ -63,7 +63,7 @@ func (v *spacesView) keys() (keys []binding) {
 			keys = append(keys, key("enter c", "conflicts", func() { v.conflicts = newConflictsView(v.model, space) }))
 		}
 		request := api.SpaceRequest{Name: space.Name}
-		resume := func() { v.model.act("", api.ResumeSpace, request, nil) }
+		resume := func() { v.act("", api.ResumeSpace, request, nil) }
 		switch space.State {
 		case api.SyncPaused:
 			keys = append(keys, key("p", "resume", resume))
@@ -72,10 +72,10 @@ func (v *spacesView) keys() (keys []binding) {
 				v.confirm("Resume "+space.Name+"?", "A folder that is missing or empty is filled again from the other machine.", "resume", resume)
 			}))
 		default:
-			keys = append(keys, key("p", "pause", func() { v.model.act("", api.PauseSpace, request, nil) }))
+			keys = append(keys, key("p", "pause", func() { v.act("", api.PauseSpace, request, nil) }))
 		}
 		keys = append(keys, key("x", "remove", func() {
-			v.confirm("Remove "+space.Name+"?", "It stops syncing for good. Its files stay on both machines.", "remove", func() { v.model.act("", api.RemoveSpace, request, nil) })
+			v.confirm("Remove "+space.Name+"?", "It stops syncing for good. Its files stay on both machines.", "remove", func() { v.act("", api.RemoveSpace, request, nil) })
 		}))
 	}
 	return append(keys, key("+", "share a folder", v.add))
@@ -95,7 +95,7 @@ func (v *spacesView) add() {
 				return
 			}
 		}
-		v.model.act("", api.AddSpace, api.AddSpaceRequest{Path: path}, func(space api.Space) {
+		v.act("", api.AddSpace, api.AddSpaceRequest{Path: path}, func(space api.Space) {
 			v.tell("shared " + space.Name + ": inside it, `ibeji run` runs on exactly what you have saved")
 		})
 	})

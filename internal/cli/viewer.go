@@ -51,10 +51,11 @@ type viewerKeys struct {
 
 func (k *viewerKeys) Read(buf []byte) (kept int, err error) {
 	n, err := os.Stdin.Read(buf)
-	for at, size := 0, 0; at < n; at += size {
-		var key int
-		if key, size = nextKey(buf[at:n]); key == noKey {
-			kept += copy(buf[kept:], buf[at:at+size])
+	for rest := buf[:n]; len(rest) > 0; {
+		key, size := nextKey(rest)
+		typed := rest[:size]
+		if rest = rest[size:]; key == noKey {
+			kept += copy(buf[kept:], typed)
 			continue
 		}
 		spoken := k.waiting
@@ -65,7 +66,7 @@ func (k *viewerKeys) Read(buf []byte) (kept int, err error) {
 		case spoken && (key == 'h' || key == 't') && !k.watching:
 			k.console.controls.Post(api.RunControl{HandBack: key == 'h', Take: key == 't'})
 		default:
-			kept += copy(buf[kept:], buf[at:at+size])
+			kept += copy(buf[kept:], typed)
 		}
 	}
 	return kept, err

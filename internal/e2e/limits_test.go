@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	wire "encoding/binary"
 	"encoding/json"
@@ -108,7 +109,7 @@ func TestStrangersCannotKeepAPhoneOut(t *testing.T) {
 	refused(t, watching(), "is incomplete")
 	holdOpen(t, strings.TrimPrefix(phone.origin, "https://"), func(conn net.Conn) {
 		// Each becomes a WebSocket, as the viewer of a link does before it gives its token.
-		direct := &http.Transport{DialTLS: func(string, string) (net.Conn, error) {
+		direct := &http.Transport{DialTLSContext: func(context.Context, string, string) (net.Conn, error) {
 			return tls.Client(conn, &tls.Config{InsecureSkipVerify: true}), nil
 		}}
 		_, _, err := websocket.Dial(t.Context(), phone.origin+"/v1/watch", &websocket.DialOptions{HTTPClient: &http.Client{Transport: direct}, HTTPHeader: http.Header{"Origin": {phone.origin}}}) //nolint:bodyclose // The library closes it.

@@ -80,9 +80,9 @@ func (m *Machine) Start(ctx context.Context) error {
 	m.daemon, m.exited = daemon, exited
 	for giveUp := time.After(startTime); !m.Client().Answers(); {
 		select {
-		case <-exited:
+		case how := <-exited:
 			m.daemon = nil
-			return fmt.Errorf("the daemon of %s ended: %s", m.Name, m.Log())
+			return fmt.Errorf("the daemon of %s ended (%v): %s", m.Name, how, m.Log())
 		case <-giveUp:
 			return fmt.Errorf("the daemon of %s does not answer", m.Name)
 		case <-time.After(2 * time.Millisecond):

@@ -72,7 +72,7 @@ func (n *inotify) read(to *Watcher) {
 				}
 				n.cookies <- event.Name
 			}
-		case <-n.events.Errors:
+		case <-n.events.Errors: //nolint:errcheck // Any of them means that events may be lost.
 			to.Report("", false)
 		}
 	}
