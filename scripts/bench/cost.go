@@ -80,7 +80,7 @@ func idleCPUShared(ctx context.Context, l *lab) (result, error) {
 	if _, err := l.share(ctx, goTree); err != nil {
 		return result{}, err
 	}
-	const span = time.Minute
+	const span = 2 * time.Minute
 	time.Sleep(settleTime)
 	before := [2]time.Duration{cpuTime(l.laptop.Process()), cpuTime(l.desktop.Process())}
 	time.Sleep(span)

@@ -16,7 +16,7 @@ import (
 // most this share of the time.
 const (
 	pollEvery, pollShare     = time.Second, 200
-	rescanEvery, rescanShare = time.Minute, 1500
+	rescanEvery, rescanShare = 2 * time.Minute, 3000
 )
 
 // maxLooks bounds one scan of a folder that keeps changing.
