@@ -2,6 +2,7 @@ package folder
 
 import (
 	"hash/maphash"
+	"ibeji/sync/plan"
 	"iter"
 	"maps"
 	"slices"
@@ -27,7 +28,7 @@ func checksum(names iter.Seq[string]) (sum uint64) {
 }
 
 // unchangedNames returns a folder's names, unless it has changed since the last walk of the whole tree.
-func (w *walk) unchangedNames(stat *unix.Stat_t, known map[string]record) (names []string, unchanged bool) {
+func (w *walk) unchangedNames(stat *unix.Stat_t, known plan.Folder[record]) (names []string, unchanged bool) {
 	last, listed := w.listings[stat.Ino]
 	if !listed || last.changed != stat.Ctim.Nano() || last.names != checksum(maps.Keys(known)) {
 		return nil, false

@@ -17,7 +17,7 @@ type kept struct {
 	Identity [2]int64
 	// Emptied is set from when the root is found empty until all is back.
 	Emptied bool
-	// Withheld has the names of the secrets that the twin's rules have uncovered. By
+	// Withheld has the names of the secrets that stay here against the space's rules. By
 	// name, one stays behind when it is saved anew or its folder is renamed.
 	Withheld []string
 }
@@ -73,7 +73,7 @@ func (f *Folder) checkNotEmptied(root int) error {
 		return f.halt("cannot be read: " + err.Error())
 	}
 	emptied := !slices.ContainsFunc(names, func(name string) bool {
-		return name == ".git" || name != ".DS_Store" && name != stagingName && f.index[""][name].Kind != plan.Ignored
+		return name == ".git" || name != ".DS_Store" && name != stagingName && f.index.Get(name).Kind != plan.Ignored
 	})
 	if f.kept.Emptied {
 		// One new file does not make it whole, nor does the first of a slow restore.

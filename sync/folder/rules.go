@@ -84,8 +84,8 @@ func (r *rules) lapse(dir string, now ignore.Files) bool {
 }
 
 // lapsedSince is lapse by a folder's index, which alone remembers across a restart.
-func lapsedSince(known map[string]record, names []string, now ignore.Files) bool {
-	had := func(name string) bool { return known[name].Size > 0 || known[name].Kind == plan.Ignored }
+func lapsedSince(known plan.Folder[record], names []string, now ignore.Files) bool {
+	had := func(name string) bool { return known.Get(name).Size > 0 || known.Get(name).Kind == plan.Ignored }
 	return now.Git == "" && had(plan.GitRules) || now.Own == "" && had(plan.OwnRules) || had(".git") && !slices.Contains(names, ".git")
 }
 

@@ -80,7 +80,7 @@ func addWithFolders(set map[string]bool, path string) {
 func (f *Folder) Tracked() []string {
 	tracked := slices.Collect(maps.Keys(f.rules.own))
 	for dir, scope := range f.rules.scopes {
-		if f.index[dir][plan.GitRules].Kind != plan.Ignored || !scope.BringsBack() {
+		if f.index[dir].Get(plan.GitRules).Kind != plan.Ignored || !scope.BringsBack() {
 			continue
 		}
 		for path, seen := range f.index.Under(dir) {

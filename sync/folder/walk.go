@@ -52,7 +52,7 @@ type walk struct {
 type place struct {
 	fd    int
 	dir   string
-	known map[string]record
+	known plan.Folder[record]
 	scope *ignore.Scope
 	// rejudge is set if the rules here have changed, and wasIgnored if the folder was.
 	rejudge, wasIgnored bool
@@ -129,7 +129,7 @@ func outOfReach(kind plan.Kind, why string) record {
 }
 
 func (w *walk) visit(in place, name string) {
-	was := in.known[name]
+	was := in.known.Get(name)
 	stat, err := nofollow.Lstat(in.fd, name)
 	if err == nil && was.Kind == plan.File && !in.rejudge && !was.Racy && was.matches(&stat) {
 		return

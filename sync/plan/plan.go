@@ -103,7 +103,7 @@ func (p *planner) children(dir string) {
 	}
 }
 
-func names(folders ...map[string]Entry) (all []string) {
+func names(folders ...Folder[Entry]) (all []string) {
 	for _, folder := range folders {
 		all = slices.AppendSeq(all, maps.Keys(folder))
 	}

@@ -8,12 +8,24 @@ import (
 
 // Tree holds entries by folder and then by name. Paths are relative and use "/",
 // and the root is "".
-type Tree[T interface{ Is() Kind }] map[string]map[string]T
+type Tree[T interface{ Is() Kind }] map[string]Folder[T]
+
+// Folder holds entries by name. They are pointers, since half of a map's slots stand
+// empty. What one points to is never changed.
+type Folder[T any] map[string]*T
+
+// Get returns the entry of that name, or the zero one.
+func (f Folder[T]) Get(name string) (none T) {
+	if entry := f[name]; entry != nil {
+		return *entry
+	}
+	return none
+}
 
 // Get returns the entry at path, or the zero one.
 func (t Tree[T]) Get(path string) T {
 	dir, name := Split(path)
-	return t[dir][name]
+	return t[dir].Get(name)
 }
 
 // Len counts the entries, at a cost that follows the folders.
@@ -34,10 +46,10 @@ func (t Tree[T]) Set(path string, entry T) {
 	case entry.Is() == Absent:
 		delete(t[dir], name)
 	case t[dir] == nil:
-		t[strings.Clone(dir)] = map[string]T{strings.Clone(name): entry}
+		t[strings.Clone(dir)] = Folder[T]{strings.Clone(name): new(entry)}
 	default:
 		// A copy, so that the name does not keep its whole path alive.
-		t[dir][strings.Clone(name)] = entry
+		t[dir][strings.Clone(name)] = new(entry)
 	}
 }
 
@@ -45,7 +57,7 @@ func (t Tree[T]) prune(dir string) {
 	children := t[dir]
 	delete(t, dir)
 	for name, entry := range children {
-		if entry.Is() == Dir {
+		if (*entry).Is() == Dir {
 			t.prune(Join(dir, name))
 		}
 	}
@@ -59,7 +71,7 @@ func (t Tree[T]) Under(dir string) iter.Seq2[string, T] {
 func (t Tree[T]) walk(dir string, yield func(string, T) bool) bool {
 	for name, entry := range t[dir] {
 		path := Join(dir, name)
-		if !yield(path, entry) || entry.Is() == Dir && !t.walk(path, yield) {
+		if !yield(path, *entry) || (*entry).Is() == Dir && !t.walk(path, yield) {
 			return false
 		}
 	}
@@ -84,7 +96,7 @@ func (t *Trees) Share() {
 	// The master's were made first and together, so what is freed leaves no holes among them.
 	for dir, entries := range t.Sides[Master] {
 		for _, other := range []Tree[Entry]{t.Base, t.Sides[Replica]} {
-			if len(entries) > 0 && maps.Equal(entries, other[dir]) {
+			if len(entries) > 0 && maps.EqualFunc(entries, other[dir], func(a, b *Entry) bool { return *a == *b }) {
 				other[dir], t.shared[dir] = entries, true
 			}
 		}
