@@ -73,7 +73,7 @@ cross:
 		export GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0; \
 		go build -trimpath -o /dev/null .; \
 	done
-	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go vet ./...
+	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go vet -trimpath ./...
 	go run ./scripts/darwincheck
 
 bench: build

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -76,9 +77,21 @@ func TestDistFromAnArchive(t *testing.T) {
 
 func TestDistFromGit(t *testing.T) {
 	user := newUser(t)
+	// The web app is built from the packages that are at hand, so that no registry is waited for.
+	user.Env = append(user.Env, "npm_config_offline=true")
+	for _, name := range []string{"cache", "registry"} {
+		value, err := exec.Command("npm", "config", "get", name).Output()
+		check(t, err)
+		user.Env = append(user.Env, "npm_config_"+name+"="+strings.TrimSpace(string(value)))
+	}
+	for _, name := range []string{"node", "npm"} {
+		program, err := exec.LookPath(name)
+		check(t, errors.Join(err, os.Symlink(program, user.path("tools/"+name))))
+	}
 	checkout, _ := filepath.Abs("../..")
 	user.sh(`mkdir origin; tar -cf - -C '` + checkout + `' --exclude .git --exclude node_modules --exclude ./bin --exclude ./dist . | tar -xf - -C origin --no-same-owner
 		cd origin; git init -q; git add -A; git -c user.name=test -c user.email=test@localhost commit -qm all; git tag v4.5.6`).ok()
 	user.command("origin/scripts/install.sh", "file://"+user.path("origin")).exits(0).shows("Installed ibeji version 4.5.6")
+	user.sh(`grep -q xterm-viewport "$(command -v ibeji)"`).ok()
 	user.sh("rm -rf origin; ibeji demo").exits(0).shows("hello from desktop")
 }
