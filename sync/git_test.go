@@ -176,3 +176,17 @@ func TestSecretThatOnlyOuterRulesIgnoreStaysBehind(t *testing.T) {
 	r.sync()
 	r.b.holds(".env=secret", ".ibejiignore=!.env", "deck.key=plain", "fixture.pem=tracked", "notes=plain")
 }
+
+// A checkout writes its files before its index.
+func TestWithheldSecretSyncsOnceGitTracksIt(t *testing.T) {
+	bothWays(t, func(_ *testing.T, r *rig) {
+		r.a.denied.Store(api.CanPrivate, true)
+		r.a.git("init", "-q", "..")
+		r.a.write("../.gitignore=*.pem", "fixture.pem=tracked", "other/fixture.pem=secret")
+		r.sync()
+		r.b.holds()
+		r.a.git("add", "-f", "fixture.pem")
+		r.sync()
+		r.b.holds("fixture.pem=tracked")
+	})
+}

@@ -44,13 +44,12 @@ type Point struct {
 type Folder struct {
 	Options
 
-	watcher   *watch.Watcher
-	journal   *journal
-	kept      kept
-	index     plan.Tree[record]
-	rules     rules
-	postponed postponed
-	disk      disk
+	watcher *watch.Watcher
+	journal *journal
+	kept    kept
+	index   plan.Tree[record]
+	rules   rules
+	disk    disk
 
 	// These are sets of paths: to look at, to report, to store, and to flush.
 	dirty, unreported, unsaved, unflushed map[string]bool
@@ -70,6 +69,9 @@ type Folder struct {
 	// headStart is a flush that was begun early.
 	headStart sync.WaitGroup
 
+	postponed      postponed
+	trackedSecrets trackedSecrets
+
 	meter  meter
 	census census
 }
@@ -78,7 +80,7 @@ type Folder struct {
 func Open(options Options) (*Folder, error) {
 	f := &Folder{Options: options, dirty: map[string]bool{"": true}, unreported: map[string]bool{}, unsaved: map[string]bool{}, unflushed: map[string]bool{}}
 	f.restless, f.refused, f.caught = map[string]bool{}, map[string]bool{}, Contents{}
-	f.postponed.paths = map[string]bool{}
+	f.postponed.paths, f.trackedSecrets.in = map[string]bool{}, map[ignore.Repository]stamped{}
 	if err := os.MkdirAll(f.State, 0o700); err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 // lullTime is how long no new name must appear, before a project that is being unpacked is taken for whole.
 const lullTime = time.Second
 
-// postponed has the new files that are named like secrets, whose rule may be yet to arrive. A barrier does not wait for it.
+// postponed has the new files that are named like secrets, whose rule may be yet to arrive. A barrier takes them at once.
 type postponed struct {
 	paths       map[string]bool
 	lastArrival time.Time

@@ -29,6 +29,7 @@ func (f *Folder) Scan(exact bool) error {
 	if exact {
 		maps.Copy(f.dirty, f.census.unknown)
 		f.resumePostponed()
+		f.reviewWithheld()
 	}
 	root, err := f.openRoot()
 	if err != nil {

@@ -38,10 +38,6 @@ type walk struct {
 	// savesDue is when the walk stops waiting for files of rules to come back.
 	savesDue func() time.Time
 
-	gitMu sync.Mutex
-	// gitTracks has the files of each repository that has been asked, in order.
-	gitTracks map[ignore.Repository][]string
-
 	foundMu sync.Mutex
 	// found has each folder before its content.
 	found  []indexed
@@ -61,7 +57,7 @@ type place struct {
 }
 
 func (w *walk) run(starts []string) error {
-	w.slots, w.gitTracks = make(chan struct{}, runtime.GOMAXPROCS(0)), map[ignore.Repository][]string{}
+	w.slots = make(chan struct{}, runtime.GOMAXPROCS(0))
 	w.savesDue = sync.OnceValue(func() time.Time { return time.Now().Add(saveTime) })
 	defer w.workers.Wait()
 	if starts[0] == "" {

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 
 	"ibeji/internal/api"
 	"ibeji/internal/paths"
@@ -12,34 +14,58 @@ import (
 )
 
 // withheld is the note on a secret that stays here although the space's rules would let it out.
-const withheld = "it is named like a secret and has been ignored, by sync or by git, so only a ! line in an .ibejiignore saved here can share it"
+const withheld = "it is named like a secret and has been ignored, by sync or by git, so it stays here until git tracks it or a ! line in an .ibejiignore saved here names it"
 
 // withholds reports whether a file that the rules admit must stay here after all.
 // uncovered is set if it was ignored until now, and no rule that was saved here has changed that.
-func (w *walk) withholds(path string, uncovered, twinTracks bool) bool {
+func (f *Folder) withholds(path string, uncovered, twinTracks bool) bool {
 	_, name := plan.Split(plan.Unmarked(path))
-	if !paths.IsSecret(name) || w.rules.own[path] || w.Allows(api.CanPrivate) || w.ownRuleAsksFor(path) {
+	if !paths.IsSecret(name) || f.rules.own[path] || f.Allows(api.CanPrivate) || f.ownRuleAsksFor(path) {
 		return false
 	}
-	return slices.Contains(w.kept.Withheld, name) || uncovered || twinTracks || w.gitIgnores(path)
+	// git also knows the rules that do not apply in a space: those above its root, and the user's global ones.
+	repository, inner, inGit := ignore.Enclosing(filepath.Join(f.Root, path))
+	if inGit && f.trackedSecrets.has(repository, inner) {
+		return false
+	}
+	return slices.Contains(f.kept.Withheld, name) || uncovered || twinTracks || inGit && repository.Ignores(inner)
 }
 
-// gitIgnores finds the rules that do not apply in a space: those above its root, and the user's global ones.
-func (w *walk) gitIgnores(path string) bool {
-	repository, inner, found := ignore.Enclosing(filepath.Join(w.Root, path))
-	if !found {
-		return false
+// trackedSecrets spares running git for each of the hundreds of keys that a repository's tests may have.
+type trackedSecrets struct {
+	mu sync.Mutex
+	in map[ignore.Repository]stamped
+}
+
+type stamped struct {
+	stamp string
+	paths []string
+}
+
+func (t *trackedSecrets) has(repository ignore.Repository, path string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if stamp := repository.Stamp(); stamp != t.in[repository].stamp {
+		tracked, _ := repository.Tracked()
+		var secrets []string
+		for _, each := range tracked {
+			if paths.IsSecret(filepath.Base(each)) {
+				// A copy, so that it does not keep the whole listing alive.
+				secrets = append(secrets, strings.Clone(each))
+			}
+		}
+		t.in[repository] = stamped{stamp, secrets}
 	}
-	// A repository may track hundreds of keys for its tests, and git is not run for each.
-	w.gitMu.Lock()
-	defer w.gitMu.Unlock()
-	tracked, listed := w.gitTracks[repository]
-	if !listed {
-		tracked, _ = repository.Tracked()
-		w.gitTracks[repository] = tracked
+	return slices.Contains(t.in[repository].paths, path)
+}
+
+// reviewWithheld has the next look judge them again, since no event tells that git has begun to track one.
+func (f *Folder) reviewWithheld() {
+	for _, path := range f.IgnoredSecrets() {
+		if f.index.Get(path).Text == withheld {
+			f.dirty[path] = true
+		}
 	}
-	_, isTracked := slices.BinarySearch(tracked, inner)
-	return !isTracked && repository.Ignores(inner)
 }
 
 // rememberWithheld stores the names that a walk has withheld.
